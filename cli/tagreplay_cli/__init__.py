@@ -1,0 +1,1 @@
+"""The `tagreplay` command: settings and wiring only."""

@@ -1,0 +1,63 @@
+"""The commands. Each imports its work only when it runs."""
+
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from tagreplay_cli.settings import Settings, with_settings
+
+INPUT = ("format", "encoding", "site", "rejects")
+CLEANING = ("preset", "ignore_tags", "exclude_users")
+STATE = ("state", "cache_mb", "commit_interval")
+PACING = ("speed", "max_idle")
+SERVING = ("port", "host")
+OUTPUT = ("k", "window", "predictions", "json")
+
+_files = click.argument(
+    "files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="tagreplay")
+def commands() -> None:
+    """Replay a tagging site's posts and request logs, suggest tags, and report running F@5."""
+
+
+@commands.command()
+@with_settings("size", "seed", "recommenders", *STATE, *PACING, *OUTPUT, *SERVING)
+def demo(settings: Settings) -> None:
+    """Replay seeded synthetic traffic. It needs no files."""
+    from tagreplay_cli.replay import run_replay
+
+    run_replay(settings, None)
+
+
+@commands.command()
+@_files
+@with_settings("recommenders", *INPUT, *CLEANING, *STATE, *PACING, *OUTPUT, *SERVING)
+def replay(settings: Settings, files: tuple[Path, ...]) -> None:
+    """Replay files and folders in time order, and score a suggestion for every post."""
+    from tagreplay_cli.replay import run_replay
+
+    run_replay(settings, files)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(commands(standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(130)
+    except Exception as error:
+        from tagreplay.errors import TagreplayError
+        from tagreplay_consumers.terminal import printable
+
+        if not isinstance(error, TagreplayError | OSError):
+            raise
+        sys.exit(f"Error: {printable(str(error))}")

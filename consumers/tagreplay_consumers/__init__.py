@@ -1,0 +1,1 @@
+"""What is made of predictions: files, tables and metrics."""

@@ -1,0 +1,57 @@
+"""The running totals as Prometheus metrics. No label ever holds a user or a tag."""
+
+from collections.abc import Callable, Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from tagreplay.metrics import Scores
+from tagreplay_consumers.summary import NOT_SCORED, Summary
+
+
+class SummaryCollector(Collector):
+    def __init__(self, current: Callable[[], Summary | None]) -> None:
+        self._current = current
+
+    def collect(self) -> Iterator[Metric]:
+        summary = self._current()
+        if summary is None:
+            return
+        report = summary.report
+        yield from _quality(summary)
+        # A gauge, because erasures and spam flags take posts out again.
+        yield GaugeMetricFamily("tagreplay_scored_posts", "Posts in the totals", report.posts)
+        events = report.counts.get("events", 0)
+        yield CounterMetricFamily("tagreplay_events", "Events taken by the engine", events)
+        yield CounterMetricFamily("tagreplay_rejected", "Unreadable records", summary.rejected)
+        unscored = {reason: report.counts.get(reason, 0) for reason in NOT_SCORED}
+        for name, text, counts in (
+            ("tagreplay_unscored", "Events that were not scored", unscored),
+            ("tagreplay_dropped", "Records that are no events", summary.dropped),
+        ):
+            family = CounterMetricFamily(name, text, labels=["reason"])
+            for reason, count in counts.items():
+                family.add_metric([reason], count)
+            yield family
+        yield GaugeMetricFamily("tagreplay_synthetic", "1 for made-up traffic", summary.synthetic)
+        if report.time is not None:
+            yield GaugeMetricFamily("tagreplay_event_time_seconds", "The watermark", report.time)
+
+
+def _quality(summary: Summary) -> Iterator[Metric]:
+    labels = ["recommender", "scope"]
+    coverage = GaugeMetricFamily("tagreplay_coverage", "Posts with any suggestion", labels=labels)
+    families = {
+        name: GaugeMetricFamily(f"tagreplay_{name}", f"Running {name} at k", labels=[*labels, "k"])
+        for name in Scores.__struct_fields__
+    }
+    report = summary.report
+    for scope, results in (("total", report.recommenders), ("window", report.window)):
+        # With no posts there is no mean, and a zero would set off alerts.
+        for label, result in ((label, r) for label, r in results.items() if r.posts):
+            coverage.add_metric([label, scope], result.coverage)
+            for k, scores in result.by_k.items():
+                for name, family in families.items():
+                    family.add_metric([label, scope, str(k)], getattr(scores, name))
+    yield coverage
+    yield from families.values()

@@ -1,0 +1,34 @@
+"""Tag suggestions from a site's posts and page views, scored as they are made."""
+
+from tagreplay.cleaning import Cleaning
+from tagreplay.engine import Prediction
+from tagreplay.errors import InputError, SettingsError, StateError, TagreplayError
+from tagreplay.evaluator import Report
+from tagreplay.events import Concept, Delete, Erase, Interaction, Membership, Post, Request, Spam
+from tagreplay.indexes import Index
+from tagreplay.pipeline import Pipeline
+from tagreplay.posts import StoredPost
+from tagreplay.recommenders import Query, Recommender
+
+__all__ = [
+    "Cleaning",
+    "Concept",
+    "Delete",
+    "Erase",
+    "Index",
+    "InputError",
+    "Interaction",
+    "Membership",
+    "Pipeline",
+    "Post",
+    "Prediction",
+    "Query",
+    "Recommender",
+    "Report",
+    "Request",
+    "SettingsError",
+    "Spam",
+    "StateError",
+    "StoredPost",
+    "TagreplayError",
+]

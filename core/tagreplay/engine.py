@@ -1,0 +1,282 @@
+"""The one step behind every mode: suggest, then learn. It does no I/O and reads no clock.
+
+A post may see only strictly earlier events. So changes are scored on arrival but held back until
+time moves on, and interactions, which carry their time, are filtered when they are read.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from msgspec import Struct, structs
+
+from tagreplay.cleaning import Cleaning
+from tagreplay.errors import InputError, SettingsError, quoted
+from tagreplay.events import Change, Concept, Delete, Erase, Event, Interaction, Post, Spam
+from tagreplay.manifest import open_folksonomy
+from tagreplay.metrics import MAX_K
+from tagreplay.recommenders import Query, Recommender
+from tagreplay.state import State, Table
+from tagreplay.times import INSTANT
+
+
+class Prediction(Struct, array_like=True, tag=0, gc=False):
+    """A scored post: its cleaned tags, and each recommender's ranking, up to ten long."""
+
+    time: float
+    user: str
+    resource: str
+    tags: tuple[str, ...]
+    suggested: dict[str, list[str]]
+    private: bool = False
+
+
+class Withdrawal(Struct, array_like=True, tag=1, gc=False):
+    """The user was erased or flagged as spam, and their posts so far leave the totals."""
+
+    time: float
+    user: str
+
+
+Output = Prediction | Withdrawal
+
+
+class Moment(Struct):
+    """The newest timestamp, which stays open for more events."""
+
+    time: float = -math.inf
+    held: list[Change] = []
+    exists: dict[tuple[str, str], bool] = {}  # the posts that the held changes touch
+    new: dict[tuple[str, float], set[str]] = {}  # new posts' resources by user and given time
+    removed: set[str] = set()
+    unpurged: bool = False  # whether the store may still hold traces of an erased user
+
+
+class Engine:
+    """Scores and learns events. With `owns`, it learns all posts but scores only those users'."""
+
+    def __init__(
+        self,
+        state: State,
+        recommenders: Mapping[str, Recommender],
+        cleaning: Cleaning,
+        exclude_users: Collection[str] = (),
+        owns: Callable[[str], bool] | None = None,
+    ) -> None:
+        self.state = state
+        self.recommenders = recommenders
+        self.folksonomy = open_folksonomy(state, cleaning, recommenders.values())
+        self._owns = owns
+        self._excluded = frozenset(exclude_users)
+        self._ids: Table[bytes, bool] = state.table("ids", bool, bool)
+        self._moments: Table[str, Moment] = state.table("moment", Moment, Moment)
+        self._counts: Table[str, dict[str, int]] = state.table("counts", dict[str, int], dict)
+        self._moment = self._moments[""]
+        self.counts = Counter(self._counts[""])
+        self._windows: dict[str, list[Interaction]] = {}  # those changed since the last commit
+        self._previewing = False
+        posting = {change.user for change in self._moment.held if type(change) is Post}
+        for user in sorted(self._excluded):
+            if user in posting or self.folksonomy.accounts[user].latest:
+                raise SettingsError(
+                    f"the state already holds posts of excluded user {quoted(user)}: "
+                    "remove them with a spam event, or use a new state"
+                )
+
+    @property
+    def watermark(self) -> float:
+        """The time that the state has reached. Anything older is late."""
+        return self._moment.time
+
+    def step(self, events: Sequence[Event]) -> list[Output]:
+        """Take events in time order, and return the predictions for their new posts."""
+        output: list[Output] = []
+        arrived: list[Change] = []
+        moment, windows, counts = self._moment, self._windows, self.counts
+        repeated = counts["repeated"]
+        if self._previewing and events:
+            self._end_preview(keep=events[0].time > moment.time and not self._seen(events[0]))
+        for event in events:
+            time = event.time
+            if event.id is not None:
+                if self._seen(event):
+                    self._count("repeated", event.user)
+                    continue
+                self._ids.put(self.folksonomy.digest(event.id), True)
+            if time > moment.time:
+                if arrived:
+                    self._score(arrived, output)
+                    arrived = []
+                if moment.held or moment.new:
+                    self._close()
+                moment.time = time
+            elif time < moment.time:
+                if self.folksonomy.erased(event.user, time):
+                    self._count("erased", event.user)
+                    continue
+                self._count("late", event.user)
+                if type(event) is Interaction:
+                    event = structs.replace(event, time=moment.time)
+            if not isinstance(event, Interaction):
+                arrived.append(event)
+            elif event.owner != event.user or event.page != "user":
+                window = windows.get(event.user)
+                if window is None:
+                    if self._is_muted(event):
+                        continue
+                    window = windows[event.user] = self.folksonomy.windows.table.edit(event.user)
+                window.append(event)
+        if arrived:
+            self._score(arrived, output)
+        owned = len(events) if self._owns is None else sum(self._owns(e.user) for e in events)
+        counts["events"] += owned - (counts["repeated"] - repeated)
+        return output
+
+    def query(
+        self,
+        user: str,
+        resource: str | None = None,
+        title: str | None = None,
+        limit: int = MAX_K,
+        time: float | None = None,
+    ) -> Query:
+        """A live question, as of `time` or just after the latest event. Valid until `step`."""
+        soonest = self._moment.time + INSTANT
+        if time is not None and time < self._moment.time:
+            raise InputError("suggestions cannot be asked for a time before the latest event")
+        if self._moment.held and not self._previewing:
+            # The held changes count now, and are taken back if their timestamp gets more events.
+            self._prune_windows()
+            self.state.begin()
+            self._previewing = True
+            self.folksonomy.learn(self._moment.held)
+        time = soonest if time is None else max(time, soonest)
+        return Query(self.folksonomy, time, user, resource, title, limit)
+
+    def commit(self) -> None:
+        """Write the state, with whatever else was changed in its tables, in one atomic batch."""
+        if self._previewing:
+            self._end_preview(keep=False)
+        self._prune_windows()
+        self._moments.put("", self._moment)
+        self._counts.put("", dict(self.counts))
+        self.state.commit()
+
+    def purge(self) -> None:
+        """Commit, and destroy what is left of erased users.
+
+        An erasure in the open timestamp closes it: further events at that time are late.
+        """
+        if self._previewing:
+            self._end_preview(keep=False)
+        if any(type(change) is Erase for change in self._moment.held):
+            self._close()
+            self._moment.time += INSTANT
+        self.commit()
+        if self._moment.unpurged:
+            self.folksonomy.windows.blank_owners(self.folksonomy.erased)
+            self.commit()
+            self.state.store.purge()
+            self._moment.unpurged = False
+            self.commit()
+
+    def _score(self, arrived: list[Change], output: list[Output]) -> None:
+        """Hold changes that arrived at the open timestamp, and predict for their new posts."""
+        moment, folksonomy = self._moment, self.folksonomy
+        changes = [change for change in arrived if not self._is_muted(change)]
+        if folksonomy.cleaner.paper:
+            changes = self._without_imports(changes)
+        for change in changes:
+            new = self._is_new(change, moment.exists)
+            late = change.time < moment.time
+            if isinstance(change, Post | Concept):
+                tags = folksonomy.cleaner.tags(change.tags)
+                change = structs.replace(change, time=moment.time, tags=tags)
+            elif late:
+                change = structs.replace(change, time=moment.time)
+            moment.held.append(change)
+            if isinstance(change, Post):
+                if not new or not change.tags:
+                    self._count("untagged" if new else "edits", change.user)
+                elif not late and (self._owns is None or self._owns(change.user)):
+                    output.append(self._predict(change))
+            elif isinstance(change, Spam | Erase):
+                moment.removed.add(change.user)
+        if moment.removed:
+            users = moment.removed.intersection(change.user for change in changes)
+            output += (Withdrawal(moment.time, u) for u in sorted(filter(self._owns, users)))
+
+    def _predict(self, post: Post) -> Prediction:
+        query = Query(self.folksonomy, post.time, post.user, post.resource, post.title, MAX_K)
+        suggested = {label: query.ask(each) for label, each in self.recommenders.items()}
+        private = bool(post.private)
+        return Prediction(post.time, post.user, post.resource, post.tags, suggested, private)
+
+    def _is_new(self, change: Change, exists: dict[tuple[str, str], bool]) -> bool:
+        """Whether this is a post that is no edit. `exists` follows the posts through changes."""
+        if not isinstance(change, Post | Delete):
+            return False
+        key = change.user, change.resource
+        existed = exists.get(key)
+        if existed is None:
+            stored = self.folksonomy.posts[key]
+            existed = stored is not None and stored.exists
+        exists[key] = type(change) is Post
+        return exists[key] and not existed
+
+    def _without_imports(self, changes: list[Change]) -> list[Change]:
+        """The paper's filter: new posts of one user that share a timestamp are a bulk import."""
+        new, exists = self._moment.new, dict(self._moment.exists)
+        for change in changes:
+            if self._is_new(change, exists) and isinstance(change, Post):
+                new.setdefault((change.user, change.time), set()).add(change.resource)
+        kept = []
+        for change in changes:
+            batch = new.get((change.user, change.time), ())
+            if len(batch) > 1 and isinstance(change, Post) and change.resource in batch:
+                self._count("imported", change.user)
+            else:
+                kept.append(change)
+        return kept
+
+    def _close(self) -> None:
+        moment = self._moment
+        if not self._previewing:
+            self.folksonomy.learn(moment.held)
+        if moment.removed:
+            moment.unpurged |= any(type(change) is Erase for change in moment.held)
+            for user in moment.removed:
+                self._windows.pop(user, None)
+            moment.removed.clear()
+        moment.held.clear()
+        moment.exists.clear()
+        moment.new.clear()
+
+    def _end_preview(self, *, keep: bool) -> None:
+        self.state.end(keep=keep)
+        if keep:
+            self._close()
+        self._previewing = False
+
+    def _prune_windows(self) -> None:
+        for window in self._windows.values():
+            self.folksonomy.windows.prune(window, self._moment.time)
+        self._windows.clear()
+
+    def _is_muted(self, event: Event) -> bool:
+        if type(event) is Erase:
+            return False
+        if event.user in self._excluded:
+            self._count("excluded", event.user)
+        elif self.folksonomy.accounts[event.user].spam:
+            self._count("spam", event.user)
+        else:
+            return False
+        return True
+
+    def _seen(self, event: Event) -> bool:
+        return event.id is not None and self._ids[self.folksonomy.digest(event.id)]
+
+    def _count(self, what: str, user: str) -> None:
+        if self._owns is None or self._owns(user):
+            self.counts[what] += 1

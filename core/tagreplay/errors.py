@@ -1,0 +1,23 @@
+"""The errors whose messages are written for the user."""
+
+
+class TagreplayError(Exception):
+    """Anything the user can put right. The command prints it without a traceback."""
+
+
+class InputError(TagreplayError, ValueError):
+    """An event, line or file that cannot be read."""
+
+
+class SettingsError(TagreplayError, ValueError):
+    """An option, recommender name or profile that makes no sense."""
+
+
+class StateError(TagreplayError):
+    """Stored state that is in use, damaged, or made under other settings."""
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A user's value for a message: short, and with control characters escaped."""
+    text = repr(value)
+    return text if len(text) <= limit else text[:limit] + "…"

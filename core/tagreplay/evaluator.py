@@ -1,0 +1,106 @@
+"""Running totals of the engine's predictions, overall and by hour of event time."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from tagreplay.engine import Output, Prediction
+from tagreplay.metrics import OUTCOME_BITS, Result, outcome, result
+from tagreplay.state import State, Table
+from tagreplay.times import DAY, HOUR
+
+DEFAULT_WINDOW = 30 * DAY
+# A code is a recommender's number, from 1, above an outcome. The code 0 counts the posts.
+_POST = 0
+Counts = dict[int, int]
+
+
+class Report(Struct, frozen=True):
+    """The state of an evaluation. `window` covers the last `window_seconds` of scored posts."""
+
+    posts: int
+    recommenders: dict[str, Result]
+    window: dict[str, Result]
+    window_seconds: float
+    counts: dict[str, int] = {}  # the engine's counts of events
+    time: float | None = None  # the event time reached
+
+
+class _Totals(Struct):
+    labels: list[str] = []
+    counts: Counts = {}
+    first_hour: int | None = None
+    last_hour: int | None = None
+
+
+class Evaluator:
+    def __init__(self, state: State, window: float = DEFAULT_WINDOW) -> None:
+        self._hours_in_window = max(1, -int(-window // HOUR))
+        self._totals: Table[str, _Totals] = state.table("totals", _Totals, _Totals)
+        self._hours: Table[int, Counts] = state.table("totals-by-hour", Counts, dict)
+        # Each user's (hour, code, hour, code, ...), so that a withdrawal can take them back.
+        self._users: Table[str, list[int]] = state.table("totals-by-user", list[int], list)
+        self._bases = {label: _base(n) for n, label in enumerate(self._totals[""].labels)}
+
+    def add(self, outputs: Iterable[Output]) -> None:
+        totals = self._totals.edit("")
+        for output in outputs:
+            if isinstance(output, Prediction):
+                self._score(totals, output)
+            else:
+                log = self._users[output.user]
+                for hour, code in zip(log[::2], log[1::2], strict=True):
+                    _take_back(totals.counts, code)
+                    _take_back(self._hours.edit(hour), code)
+                self._users.remove(output.user)
+
+    def report(self, labels: Iterable[str]) -> Report:
+        totals, labels = self._totals[""], list(labels)
+        recent: Counter[int] = Counter()
+        if totals.first_hour is not None and totals.last_hour is not None:
+            start = max(totals.first_hour, totals.last_hour + 1 - self._hours_in_window)
+            for hour in range(start, totals.last_hour + 1):
+                recent.update(self._hours[hour])
+        return Report(
+            totals.counts.get(_POST, 0),
+            self._results(totals.counts, labels),
+            self._results(recent, labels),
+            self._hours_in_window * HOUR,
+        )
+
+    def _score(self, totals: _Totals, prediction: Prediction) -> None:
+        hour = int(prediction.time // HOUR)
+        if totals.last_hour is None or hour > totals.last_hour:
+            totals.last_hour = hour
+        if totals.first_hour is None or hour < totals.first_hour:
+            totals.first_hour = hour
+        codes = [_POST]
+        for label, ranking in prediction.suggested.items():
+            if label not in self._bases:
+                self._bases[label] = _base(len(totals.labels))
+                totals.labels.append(label)
+            codes.append(self._bases[label] | outcome(ranking, prediction.tags))
+        overall, hourly = totals.counts, self._hours.edit(hour)
+        log = self._users.edit(prediction.user)
+        for code in codes:
+            overall[code] = overall.get(code, 0) + 1
+            hourly[code] = hourly.get(code, 0) + 1
+            log += hour, code
+
+    def _results(self, counts: Mapping[int, int], labels: list[str]) -> dict[str, Result]:
+        split: dict[int | None, Counts] = {}
+        for code, count in counts.items():
+            base = code >> OUTCOME_BITS << OUTCOME_BITS
+            split.setdefault(base, {})[code - base] = count
+        return {label: result(split.get(self._bases.get(label), {})) for label in labels}
+
+
+def _base(place: int) -> int:
+    return place + 1 << OUTCOME_BITS
+
+
+def _take_back(counts: Counts, code: int) -> None:
+    counts[code] -= 1
+    if not counts[code]:
+        del counts[code]

@@ -1,0 +1,177 @@
+"""The events, and the one path from loosely typed fields to a checked event."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, tzinfo
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tagreplay.errors import InputError, quoted
+from tagreplay.times import TIME_LIMIT, parse_time
+
+MAX_TEXT = 8192
+MAX_TAG = 1024
+MAX_TAGS = 1000
+
+Time = Annotated[float, Meta(gt=-TIME_LIMIT, lt=TIME_LIMIT)]
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+Text = Annotated[str, Meta(max_length=MAX_TEXT)]
+Tags = Annotated[tuple[Annotated[str, Meta(max_length=MAX_TAG)], ...], Meta(max_length=MAX_TAGS)]
+Page = Literal["tag", "user", "resource", "detail", "copy", "concept", "search"]
+
+
+class _Event(
+    Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True, tag=str.lower
+):
+    # An event's encoding is its identity in stored state: add fields last, with defaults.
+    time: Time
+    user: Name
+
+
+class Post(_Event, frozen=True):
+    """A new post, or an edit. An edit keeps the title and privacy that it does not name."""
+
+    resource: Name
+    tags: Tags
+    title: Text | None = None
+    private: bool | None = None
+    append: bool = False
+    id: Name | None = None
+
+
+class Interaction(_Event, frozen=True):
+    """A page view."""
+
+    page: Page
+    tags: Tags | None = None
+    owner: Name | None = None
+    resource: Name | None = None
+    concept: Name | None = None
+    group: Name | None = None
+    query: Text | None = None
+    id: Name | None = None
+
+
+class Request(_Event, frozen=True):
+    """A raw request, which a site profile turns into one interaction or none."""
+
+    user: Text  # empty when anonymous
+    url: Text
+    referer: Text | None = None
+    status: int = 200
+    agent: Text | None = None
+    method: Text = "GET"
+    id: Name | None = None
+
+
+class Concept(_Event, frozen=True):
+    """The user files subtags under a concept."""
+
+    concept: Name
+    tags: Tags
+    id: Name | None = None
+
+
+class Membership(_Event, frozen=True):
+    """The user joins or leaves a group."""
+
+    group: Name
+    member: bool = True
+    id: Name | None = None
+
+
+class Delete(_Event, frozen=True):
+    """The user's post is unlearned."""
+
+    resource: Name
+    id: Name | None = None
+
+
+class Spam(_Event, frozen=True):
+    """The user no longer shapes any suggestion, and leaves the totals."""
+
+    id: Name | None = None
+
+
+class Erase(_Event, frozen=True):
+    """Everything of the user is unlearned and removed."""
+
+    id: Name | None = None
+
+
+Change = Post | Concept | Membership | Delete | Spam | Erase
+Event = Interaction | Change
+RawEvent = Event | Request
+# A site profile: the interaction that a request stands for, or the reason why there is none.
+Router = Callable[[Request], Interaction | str]
+
+PAGE_FIELDS: dict[str, tuple[str, ...]] = {
+    "tag": ("tags",),
+    "user": ("owner",),
+    "resource": ("resource",),
+    "detail": ("owner", "resource"),
+    "copy": ("owner", "resource"),
+    "concept": ("concept",),
+    "search": ("query",),
+}
+_TYPES = {kind.__name__.lower(): kind for kind in get_args(RawEvent)}
+_FIELDS = {name: frozenset(kind.__struct_fields__) for name, kind in _TYPES.items()}
+_TEXT_FIELDS = frozenset({"user", "resource", "owner", "concept", "group", "id", "title", "query"})
+
+
+def missing_field(event: RawEvent) -> str | None:
+    """The field that an interaction's kind of page needs and lacks."""
+    if type(event) is Interaction:
+        for field in PAGE_FIELDS[event.page]:
+            if getattr(event, field) is None:
+                return field
+    return None
+
+
+def parse_event(fields: object, latest: float = TIME_LIMIT, zone: tzinfo = UTC) -> RawEvent:
+    """Check an event. Numbers pass as ids and tags; nulls and unknown fields are left out.
+
+    >>> parse_event({"type": "delete", "time": "1970-01-02", "user": 7, "resource": "r"})
+    Delete(time=86400.0, user='7', resource='r', id=None)
+    """
+    if not isinstance(fields, Mapping):
+        raise InputError(f"an event is a JSON object, not {quoted(fields)}")
+    given = {str(key).lower(): value for key, value in fields.items() if value is not None}
+    name = str(given.get("type")).lower()
+    if name not in _TYPES:
+        raise InputError(f"type {quoted(given.get('type'))} is not one of {', '.join(_TYPES)}")
+    known: dict[str, Any] = {
+        key: _text(key, value) if key in _TEXT_FIELDS else value
+        for key, value in given.items()
+        if key in _FIELDS[name]
+    }
+    if "time" in known:
+        known["time"] = parse_time(known["time"], latest, zone)
+    if isinstance(known.get("tags"), list | tuple):
+        known["tags"] = [_text("tag", tag) for tag in known["tags"]]
+    if "page" in known:
+        known["page"] = str(known["page"]).lower()
+    if name == "request":
+        known.setdefault("user", "")
+    try:
+        event: RawEvent = msgspec.convert(known, _TYPES[name], strict=False)
+        msgspec.msgpack.encode(event)  # fails on lone surrogates, which could never be stored
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise InputError(f"{name}: {error!s:.160}") from None
+    except UnicodeError:
+        raise InputError(f"{name}: holds text that is not valid Unicode") from None
+    if field := missing_field(event):
+        raise InputError(f"interaction: a {known['page']} page needs `{field}`")
+    return event
+
+
+def _text(field: str, value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if type(value) is int:
+        return str(value)
+    # Beyond 2**53 a float may already have lost digits.
+    if type(value) is float and abs(value) < 2**53:
+        return str(int(value)) if value.is_integer() else str(value)
+    raise InputError(f"{field} {quoted(value)} is not text")

@@ -1,0 +1,41 @@
+"""What an index is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+from tagreplay.cleaning import Cleaner
+from tagreplay.posts import StoredPost
+from tagreplay.state import State, Table
+
+V = TypeVar("V")
+
+
+class Index(ABC):
+    """Tables derived from the posts, kept only while a chosen recommender needs them."""
+
+    name: ClassVar[str]
+
+    def __init__(self, state: State, cleaner: Cleaner) -> None:
+        self._state = state
+        self.cleaner = cleaner
+        self.open()
+
+    @abstractmethod
+    def open(self) -> None:
+        """Get this index's tables from `table`."""
+
+    @abstractmethod
+    def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
+        """Unlearn `old` and learn `new`, two states of one post.
+
+        `old` is None for a first post, and `new` is None when its user is erased or flagged.
+        When the index is built from stored posts, they come in no particular order.
+        """
+
+    def table(self, kind: Any, blank: Callable[[], V], part: str = "") -> Table[Any, V]:
+        return self._state.table(table_prefix(self.name) + part, kind, blank)
+
+
+def table_prefix(index: str) -> str:
+    return f"index:{index}:"

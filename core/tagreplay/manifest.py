@@ -1,0 +1,76 @@
+"""Opening state: its format, its cleaning settings, and which indexes it holds."""
+
+import operator
+import secrets
+from collections.abc import Collection
+from functools import reduce
+
+import msgspec
+from msgspec import Struct
+
+from tagreplay.cleaning import Cleaner, Cleaning
+from tagreplay.errors import StateError
+from tagreplay.folksonomy import Folksonomy
+from tagreplay.indexes.base import table_prefix
+from tagreplay.recommenders import Recommender
+from tagreplay.state import State, Table
+from tagreplay.windows import Reach
+
+FORMAT = 1
+_POSTS_PER_COMMIT = 100_000
+
+
+class Manifest(Struct):
+    cleaning: Cleaning | None = None
+    secret: bytes = b""  # the key of the hashes that stand in for ids and erased users
+    indexes: dict[str, bool] = {}  # by name: whether it covers every post
+
+
+def open_folksonomy(
+    state: State, cleaning: Cleaning, recommenders: Collection[Recommender]
+) -> Folksonomy:
+    """Open the state's folksonomy with exactly the indexes that the recommenders need."""
+    _check_format(state)
+    manifests: Table[str, Manifest] = state.table("manifest", Manifest, Manifest)
+    _check_cleaning(manifests.edit(""), cleaning)
+    needed = {kind.name: kind for each in recommenders for kind in each.indexes}
+    stored = manifests[""].indexes
+    missing = [kind for name, kind in needed.items() if not stored.get(name)]
+    stale = [name for name, whole in stored.items() if not whole or name not in needed]
+
+    # An index is marked incomplete before it is touched, so a crash only means doing it again.
+    stored.update(dict.fromkeys([*stale, *(kind.name for kind in missing)], False))
+    state.commit()
+    for name in stale:
+        state.drop(table_prefix(name))
+    reach = reduce(operator.or_, (each.reach for each in recommenders), Reach())
+    folksonomy = Folksonomy(state, Cleaner(cleaning), needed.values(), reach, manifests[""].secret)
+    for count, (_, post) in enumerate(folksonomy.posts.stored() if missing else (), 1):
+        for kind in missing:
+            folksonomy.index(kind).update(None, post)
+        if count % _POSTS_PER_COMMIT == 0:
+            state.commit()
+    manifests.edit("").indexes = dict.fromkeys(needed, True)
+    state.commit()
+    return folksonomy
+
+
+def _check_format(state: State) -> None:
+    formats = state.table("format", int, int)
+    if formats[""] > FORMAT:
+        raise StateError(
+            f"the state has format {formats['']}, and this release reads up to {FORMAT}: "
+            "upgrade tagreplay"
+        )
+    formats.put("", FORMAT)
+
+
+def _check_cleaning(manifest: Manifest, cleaning: Cleaning) -> None:
+    if manifest.cleaning is None:
+        manifest.cleaning, manifest.secret = cleaning, secrets.token_bytes(32)
+    elif manifest.cleaning != cleaning:
+        settings = msgspec.json.encode(manifest.cleaning, order="deterministic").decode()
+        raise StateError(
+            f"the state was made under other tag cleaning, {settings:.300}: "
+            "use those settings, or a new state"
+        )

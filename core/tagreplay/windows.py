@@ -1,0 +1,68 @@
+"""Each user's recent interactions."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from operator import attrgetter
+
+from msgspec import Struct, structs
+
+from tagreplay.events import Interaction
+from tagreplay.state import State, Table
+
+_time = attrgetter("time")
+# No user has an empty name, so a page with this owner shows nothing.
+_NOBODY = ""
+
+
+class Reach(Struct, frozen=True):
+    """How far back a recommender reads: this many seconds, and this many interactions."""
+
+    seconds: float = 60
+    count: int = 6
+
+    def __or__(self, other: "Reach") -> "Reach":
+        return Reach(max(self.seconds, other.seconds), max(self.count, other.count))
+
+
+class _Kept(Interaction, frozen=True, tag="interaction"):
+    """An interaction as read back from the store, where an erased owner is blank."""
+
+    owner: str | None = None
+
+
+class Windows:
+    """Interactions in time order, as they arrived: they are expanded only when a post needs it."""
+
+    def __init__(self, state: State, reach: Reach) -> None:
+        self.reach = reach
+        self.table: Table[str, list[Interaction]] = state.table("windows", list[_Kept], list)
+
+    def within(self, user: str, time: float, seconds: float) -> list[Interaction]:
+        """Those with `time - seconds <= interaction.time < time`."""
+        window = self.table[user]
+        if not window or window[-1].time < time - seconds:
+            return []
+        start = bisect_left(window, time - seconds, key=_time)
+        return window[start : bisect_left(window, time, start, key=_time)]
+
+    def last(self, user: str, time: float, count: int) -> list[Interaction]:
+        """The last `count` before `time`, and any that share the oldest one's timestamp."""
+        window = self.table[user]
+        end = bisect_left(window, time, key=_time)
+        return window[_start_of_last(window, end, count) : end]
+
+    def prune(self, window: list[Interaction], now: float) -> None:
+        """Drop what no post at `now` or later can reach."""
+        by_count = _start_of_last(window, bisect_left(window, now, key=_time), self.reach.count)
+        del window[: bisect_left(window, now - self.reach.seconds, 0, by_count, key=_time)]
+
+    def blank_owners(self, erased: Callable[[str, float], bool]) -> None:
+        """Take erased users' names out of everyone's stored views of their pages."""
+        for user, stored in self.table.stored():
+            for place, view in enumerate(stored):
+                if view.owner and erased(view.owner, view.time):
+                    self.table.edit(user)[place] = structs.replace(view, owner=_NOBODY)
+
+
+def _start_of_last(window: list[Interaction], end: int, count: int) -> int:
+    return bisect_left(window, window[end - count].time, 0, end, key=_time) if end > count else 0

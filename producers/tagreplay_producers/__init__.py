@@ -1,0 +1,1 @@
+"""From files and logs to events in time order."""

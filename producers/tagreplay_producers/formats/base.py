@@ -1,0 +1,26 @@
+"""What a format's module provides."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Protocol
+
+from tagreplay.events import RawEvent
+from tagreplay_producers.source import Source
+
+Batches = Iterator[tuple[Source, list[RawEvent]]]
+_BATCH = 4096
+
+
+class Format(Protocol):
+    def recognises(self, source: Source) -> bool:
+        """Whether the source's first lines look like this format."""
+
+    def read(self, sources: list[Source]) -> Batches:
+        """The events, in any order, of this format's files in one folder."""
+
+
+def batches(source: Source, events: Iterable[RawEvent | None]) -> Batches:
+    """The events in batches, without the Nones that stand for rejected records."""
+    remaining = filter(None, events)
+    while batch := list(islice(remaining, _BATCH)):
+        yield source, batch

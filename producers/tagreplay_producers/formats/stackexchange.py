@@ -1,0 +1,77 @@
+"""Stack Exchange dumps. Questions are posts; answers and comments are views of the question.
+
+Votes are left out: they carry only a day, so using them would leak the future.
+"""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+
+from tagreplay.errors import InputError
+from tagreplay.events import RawEvent
+from tagreplay_producers.formats.base import Batches, batches
+from tagreplay_producers.rows import xml_rows
+from tagreplay_producers.source import Source
+
+_ROOT = re.compile(r"<(posts|comments)>\s*<row\s")
+_TAG = re.compile(r"[^<>|]+")
+_QUESTION, _ANSWER = "1", "2"
+
+
+def recognises(source: Source) -> bool:
+    return _kind(source) is not None
+
+
+def read(sources: list[Source]) -> Batches:
+    comments = [source for source in sources if _kind(source) == "comments"]
+    if len(comments) == len(sources):
+        raise InputError(f"{comments[0].name}: comments need the posts of the same folder")
+    # An unnamed database lives in a temporary file, so a large site needs no large dictionary.
+    with closing(sqlite3.connect("")) as questions:
+        questions.execute("create table of (post primary key, question) without rowid")
+        for source in sources:
+            if source not in comments:
+                yield from batches(source, _posts(source, questions))
+        for source in comments:
+            yield from batches(source, _comments(source, questions))
+
+
+def _kind(source: Source) -> str | None:
+    match = _ROOT.search("\n".join(source.head))
+    return match[1] if match else None
+
+
+def _posts(source: Source, questions: sqlite3.Connection) -> Iterator[RawEvent | None]:
+    for line, row in xml_rows(source):
+        kind = row.get("posttypeid")
+        if kind not in (_QUESTION, _ANSWER):
+            source.drop("neither question nor answer")
+            continue
+        question = row.get("id" if kind == _QUESTION else "parentid")
+        questions.execute("insert or ignore into of values (?, ?)", (row.get("id"), question))
+        if kind == _QUESTION:
+            tags = _TAG.findall(row.get("tags", ""))
+            fields = {"type": "post", "tags": tags, "title": row.get("title")}
+        else:
+            fields = {"type": "interaction", "page": "resource"}
+        yield _event(source, line, row, row.get("owneruserid"), {**fields, "resource": question})
+
+
+def _comments(source: Source, questions: sqlite3.Connection) -> Iterator[RawEvent | None]:
+    for line, row in xml_rows(source):
+        found = questions.execute("select question from of where post = ?", (row.get("postid"),))
+        if question := found.fetchone():
+            fields = {"type": "interaction", "page": "resource", "resource": question[0]}
+            yield _event(source, line, row, row.get("userid"), fields)
+        else:
+            source.drop("comment on a missing post")
+
+
+def _event(
+    source: Source, line: int, row: dict[str, str], user: str | None, fields: dict[str, object]
+) -> RawEvent | None:
+    if not user:
+        source.drop("anonymous")
+        return None
+    return source.event(line, {**fields, "user": user, "time": row.get("creationdate")}, row)

@@ -1,0 +1,88 @@
+"""Rows with named columns, out of delimited text and XML."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from tagreplay_producers.source import MAX_LINE, Source
+
+Rows = Iterator[tuple[int, dict[str, str]]]
+_SEPARATORS = ",\t;|"
+_LINES_ABOVE_HEADER = 20
+_XML_ROW = re.compile(r"<row\s[^<]*")
+
+
+class Header(NamedTuple):
+    line: int
+    separator: str
+    columns: list[str]
+
+
+def column_name(text: str) -> str:
+    """Column names compare without case, spaces or punctuation: `User ID` is `userid`."""
+    return "".join(filter(str.isalnum, text.lower()))
+
+
+def find_header(source: Source, fits: Callable[[list[str]], object]) -> Header | None:
+    """The first line whose column names fit, under any usual separator."""
+    for number, line in enumerate(source.head[:_LINES_ABOVE_HEADER], 1):
+        for separator in _SEPARATORS:
+            columns = [column_name(cell) for cell in line.split(separator)]
+            if len(columns) > 1 and fits(columns):
+                return Header(number, separator, columns)
+    return None
+
+
+def delimited_rows(source: Source, header: Header) -> Rows:
+    csv.field_size_limit(MAX_LINE)
+    lines = (line + "\n" for number, line in source.lines() if number > header.line)
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    width = len(header.columns)
+    while True:
+        number = header.line + reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            last = header.line + reader.line_num
+            source.reject(number, f"bad quoting, up to line {last}: {error}", "")
+            continue
+        if not any(map(str.strip, cells)):
+            continue
+        if len(cells) < width or any(cells[width:]):
+            cause = f"{len(cells)} cells under a header of {width}"
+            source.reject(number, cause, header.separator.join(cells))
+        else:
+            yield number, dict(zip(header.columns, cells, strict=False))
+
+
+def xml_rows(source: Source) -> Rows:
+    """The attributes of each `<row/>`.
+
+    Each row is parsed by itself, which XML allows because `<` cannot stand in a value. So a bad
+    row spoils no other, and a document type with its entities is never read.
+    """
+    rest, line = "", 1
+    for _, text in source.chunks():
+        text = rest + text
+        end = max(text.rfind("<"), len(text) - MAX_LINE, 0)
+        yield from _parsed_rows(source, text[:end], line)
+        rest, line = text[end:], line + text.count("\n", 0, end)
+    yield from _parsed_rows(source, rest, line)
+
+
+def _parsed_rows(source: Source, text: str, line: int) -> Rows:
+    place = 0
+    for match in _XML_ROW.finditer(text):
+        line += text.count("\n", place, match.start())
+        place = match.start()
+        row = match[0].rstrip()
+        try:
+            element = ElementTree.fromstring(row if row.endswith("/>") else row + "</row>")
+        except (ElementTree.ParseError, UnicodeError) as error:
+            source.reject(line, f"not XML: {str(error).partition(': line')[0]}", row)
+        else:
+            yield line, {name.lower(): value for name, value in element.attrib.items()}

@@ -1,0 +1,1 @@
+"""Running the engine over durable state."""

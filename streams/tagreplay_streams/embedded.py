@@ -1,0 +1,90 @@
+"""The embedded replay: blocks in, predictions out, exact through a crash at any moment."""
+
+import gc
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+from tagreplay.blocks import Block
+from tagreplay.engine import Prediction
+from tagreplay.evaluator import Report
+from tagreplay.pipeline import Pipeline
+from tagreplay_streams.cadence import Cadence
+from tagreplay_streams.ledger import Ledger
+
+DEFAULT_COMMIT_INTERVAL = 2.0
+_MOST_UNCOMMITTED = 600_000  # events: changed state cannot leave the cache before it is written
+
+
+class Sink(Protocol):
+    """A place for predictions that keeps its position in the pipeline's state."""
+
+    def write(self, predictions: Sequence[Prediction]) -> None: ...
+
+    def stage(self) -> None:
+        """Make everything written durable, and put its extent into the state's next commit."""
+
+
+class Replay:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        sinks: Sequence[Sink] = (),
+        commit_interval: float = DEFAULT_COMMIT_INTERVAL,
+    ) -> None:
+        self.pipeline = pipeline
+        self.ledger = Ledger(pipeline.state)
+        self.taken = 0
+        self._committed = 0
+        self._sinks = sinks
+        self._commits = Cadence(commit_interval, share=0.1)
+        self._reports = Cadence(0.25, share=0.01)
+
+    def run(
+        self,
+        blocks: Iterable[Block],
+        pace: Callable[[Iterable[Block]], Iterable[Block]] = iter,
+        watch: Callable[[Report], None] | None = None,
+        stopped: Callable[[], bool] = bool,
+    ) -> Report:
+        """Replay what the state has not seen, until the input ends or `stopped()`."""
+        self.commit()
+        for block in pace(map(self.ledger.unseen, blocks)):
+            predictions = self.pipeline.step(block.events)
+            self.ledger.record(block)
+            self.taken += len(block)
+            for sink in self._sinks:
+                sink.write(predictions)
+            uncommitted = self.taken - self._committed
+            if uncommitted >= _MOST_UNCOMMITTED or (uncommitted and self._commits.due):
+                self.commit()
+            if watch and self._reports.due:
+                with self._reports.working():
+                    watch(self.pipeline.report())
+            if stopped():
+                break
+        self.commit()
+        return self.pipeline.report()
+
+    def commit(self) -> None:
+        with self._commits.working():
+            # 1. Output becomes durable. After a crash here, the state knows only its old extent,
+            #    so the next run cuts the output back and makes the same predictions again.
+            for sink in self._sinks:
+                sink.stage()
+            # 2. The events taken join the batch. Nothing is written yet.
+            self.ledger.stage()
+            # 3. One atomic write: state, totals, events taken and output extent move together.
+            self.pipeline.commit()
+        self._committed = self.taken
+
+
+@contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """The cache holds millions of objects and no cycles: do not keep searching it for any."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(2_000_000, 50, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

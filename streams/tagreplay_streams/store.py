@@ -1,0 +1,100 @@
+"""The RocksDB store."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import rocksdict
+
+from tagreplay.errors import StateError
+from tagreplay.state import Write
+
+
+class RocksStore:
+    """State in a directory, or in a temporary one that `close` removes."""
+
+    def __init__(self, directory: str | Path | None = None) -> None:
+        self.temporary = directory is None
+        self.directory = Path(directory or tempfile.mkdtemp(prefix="tagreplay-"))
+        self._writing = rocksdict.WriteOptions()
+        self._writing.sync = not self.temporary  # type: ignore[method-assign, assignment]
+        self._writing.disable_wal = self.temporary
+        with self._explained():
+            # The state holds private posts and browsing history.
+            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._db = self._open()
+
+    def get(self, key: bytes) -> bytes | None:
+        try:
+            return cast("bytes | None", self._db.get(key))
+        except Exception as error:
+            raise self._explain(error) from None
+
+    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        with self._explained():
+            cursor = self._db.iter()
+            cursor.seek(prefix)
+            while cursor.valid() and (key := cursor.key()).startswith(prefix):
+                yield key, cursor.value()
+                cursor.next()
+            cursor.status()
+
+    def write(self, changes: Iterable[Write]) -> None:
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        for key, value in changes:
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        with self._explained():
+            self._db.write(batch, self._writing)
+
+    def purge(self) -> None:
+        if self.temporary:
+            return
+        options = rocksdict.CompactOptions()
+        options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
+        with self._explained():
+            self._db.flush()
+            self._db.compact_range(None, None, options)
+            # RocksDB's list of files names their first and last keys, and is rewritten on opening.
+            self._db.close()
+            self._db = self._open()
+
+    def close(self) -> None:
+        try:
+            with self._explained():
+                self._db.close()
+        finally:
+            if self.temporary:
+                shutil.rmtree(self.directory, ignore_errors=True)
+
+    def _open(self) -> rocksdict.Rdict:
+        tables = rocksdict.BlockBasedOptions()
+        tables.set_bloom_filter(10, False)  # most reads ask for a post that is new
+        tables.set_block_cache(rocksdict.Cache(64 << 20))
+        options = rocksdict.Options(raw_mode=True)
+        options.set_block_based_table_factory(tables)
+        options.set_compression_type(rocksdict.DBCompressionType.lz4())
+        options.set_keep_log_file_num(1)
+        options.set_max_open_files(256)
+        # A torn last write is what a crash leaves. Damage anywhere else must not pass.
+        options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.tolerate_corrupted_tail_records())
+        return rocksdict.Rdict(str(self.directory / "rocksdb"), options, {"default": options})
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # rocksdict raises nothing more specific
+            raise self._explain(error) from None
+
+    def _explain(self, error: Exception) -> StateError:
+        if "/LOCK" in str(error):
+            return StateError(f"the state {self.directory} is in use by another process")
+        if "Corruption" in str(error):
+            return StateError(f"the state {self.directory} is damaged: {error}")
+        return StateError(f"the state {self.directory} cannot be used: {error}")
