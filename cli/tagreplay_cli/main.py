@@ -1,5 +1,6 @@
 """The commands. Each imports its work only when it runs."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -47,6 +48,8 @@ def replay(settings: Settings, files: tuple[Path, ...]) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The state's cache holds millions of objects and no cycles: do not keep searching it for any.
+    gc.set_threshold(10_000_000)
     try:
         sys.exit(commands(standalone_mode=False))
     except click.ClickException as error:

@@ -17,14 +17,13 @@ from tagreplay_consumers.terminal import Terminal, print_result
 from tagreplay_producers.pacing import Pacer
 from tagreplay_producers.synthetic import synthetic_traffic
 from tagreplay_producers.traffic import Traffic
-from tagreplay_streams.embedded import Replay, rare_garbage_collection
+from tagreplay_streams.embedded import Replay
 
 
 def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
     """Replay the files, or synthetic traffic if there are none."""
     wiring.check_outputs(files or (), settings.predictions, settings.rejects)
     with ExitStack() as stack:
-        stack.enter_context(rare_garbage_collection())
         terminal = stack.enter_context(Terminal())
         pipeline = stack.enter_context(wiring.open_pipeline(settings))
         summary = Summary(pipeline.report(), settings.k, synthetic=files is None)

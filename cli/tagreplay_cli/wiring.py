@@ -1,5 +1,7 @@
 """From settings to the parts that several commands share."""
 
+import atexit
+import gc
 import signal
 import threading
 from collections import Counter
@@ -48,7 +50,7 @@ def excluded_users(settings: Settings) -> set[str]:
 
 def open_pipeline(settings: Settings) -> Pipeline:
     # The store comes last, so that a bad setting creates no directory.
-    return Pipeline(
+    pipeline = Pipeline(
         line_up(settings.recommenders or DEFAULT_LINE_UP).values(),
         cleaning=cleaning(settings),
         exclude_users=excluded_users(settings),
@@ -56,6 +58,15 @@ def open_pipeline(settings: Settings) -> Pipeline:
         cache_mb=settings.cache_mb,
         store=RocksStore(settings.state),
     )
+    keep_until_exit(pipeline)
+    return pipeline
+
+
+def keep_until_exit(cache: object) -> None:
+    """Spare a cache of millions of objects the seconds of being freed one by one."""
+    cycle: list[object] = [cache]
+    cycle.append(cycle)
+    atexit.register(gc.freeze)
 
 
 def check_outputs(files: Sequence[Path], *outputs: Path | None) -> None:

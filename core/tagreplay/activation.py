@@ -1,201 +1,200 @@
-"""A user's most active tags by Σ age^-d, exactly ranked, at a cost that ignores history length.
+"""A user's most active tags by Σ age^-d, exactly ranked, without summing the whole history.
 
 Two things keep the work small. Activation only decays, so a tag's last computed value bounds it
-until the tag is used again: weak tags wait in a heap and are not looked at. And old uses that lie
-close together, relative to their age, are merged into one weighted point. That errs by a known
-small factor, and only tags closer than that factor are summed in full.
+until the tag is used again, and weak tags are passed over. And old uses that lie close together,
+relative to their age, are merged into one weighted point. That errs by a known small factor, and
+only tags closer to each other than that factor are summed in full.
 """
 
-import heapq
 import math
-from array import array
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreplay.ranking import by_estimate
+from tagreplay.kernels import Kernel
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
+ALL = 0  # the slot that counts every use; tags have the slots from 1
 _FINENESS = 16  # a merged point spans at most this fraction of its age
-_KEEP = 24  # tags that stay in the working set when it is trimmed
-_SLACK = 400  # points by which the working set may grow before it is trimmed
-_FEW = 48  # up to this many terms, a loop beats NumPy
-_FLOAT_ERROR = 1e-11
-
-
-def _decayed(ages: Floats, decay: float, weights: Floats | float = 1.0) -> Floats:
-    # A square root is several times faster than a power, and the same on every machine.
-    return weights / (np.sqrt(ages, ages) if decay == 0.5 else ages**decay)
-
-
-class _Points:
-    """Weighted moments in time, each counted toward a numbered slot."""
-
-    def __init__(self, decay: float) -> None:
-        self.decay = decay
-        self.times, self.weights, self.slots = array("d"), array("d"), array("q")
-        self.error = _FLOAT_ERROR  # by how much, relatively, a sum may fall short
-        self.capacity = _SLACK
-
-    def add(self, slot: int, packed_times: bytes | bytearray) -> None:
-        count = len(packed_times) // 8
-        self.times.frombytes(packed_times)
-        self.weights += array("d", (1.0,)) * count
-        self.slots += array("q", (slot,)) * count
-
-    def append(self, slot: int, time: float) -> None:
-        self.times.append(time)
-        self.weights.append(1.0)
-        self.slots.append(slot)
-
-    def clear(self, slot: int) -> None:
-        np.frombuffer(self.weights)[np.frombuffer(self.slots, np.int64) == slot] = 0
-
-    def sums(self, now: float) -> Floats:
-        terms = _decayed(now - np.frombuffer(self.times), self.decay, np.frombuffer(self.weights))
-        sums: Floats = np.bincount(np.frombuffer(self.slots, np.int64), terms)  # type: ignore[assignment]
-        return sums
-
-    def merge(self, now: float, new_slots: NDArray[np.int64]) -> None:
-        """Renumber the slots, dropping those numbered -1, and merge neighbouring points."""
-        slots = new_slots[np.frombuffer(self.slots, np.int64)]
-        weights = np.frombuffer(self.weights)
-        kept = np.flatnonzero((slots >= 0) & (weights > 0))
-        kept = kept[slots[kept].argsort(kind="stable")]
-        slots, weights, times = slots[kept], weights[kept], np.frombuffer(self.times)[kept]
-        # Cells are aligned powers of two that only widen with age, so they nest, and merging
-        # merged points is as exact as merging their parts.
-        widths = np.ldexp(0.5, np.frexp((now - times) / _FINENESS)[1])
-        starts = np.floor(times / widths) * widths
-        opens = np.ones(len(kept), bool)
-        opens[1:] = (
-            (slots[1:] != slots[:-1]) | (starts[1:] != starts[:-1]) | (widths[1:] != widths[:-1])
-        )
-        first = np.flatnonzero(opens)
-        totals = np.add.reduceat(weights, first)
-        shifts = np.add.reduceat(weights * (times - times[first][opens.cumsum() - 1]), first)
-        self.times = array("d", (times[first] + shifts / totals).tobytes())
-        self.weights = array("d", totals.tobytes())
-        self.slots = array("q", slots[first].tobytes())
-        self.capacity = len(first) * 3 // 2 + _SLACK
-        # Taylor's remainder about the mean, for points within age / (_FINENESS - 1) of each other.
-        spread = 1 / (_FINENESS - 1)
-        self.error = self.decay * (self.decay + 1) / 8 * spread**2 + _FLOAT_ERROR
+_FEW = 64  # up to this many terms, a correctly rounded sum is as quick as NumPy's
+_TIME, _WEIGHT, _FIRST, _LAST = range(4)  # a point
+_START, _LENGTH, _ROOM, _USES = range(4)  # a slot's stretch of the points
 
 
 class Activations:
-    """Answers for one history, which reports its changes through `used` and `revised`."""
+    """Follows one history, whose `uses` are packed (time, slot) pairs that only grow."""
 
-    def __init__(self, uses: Mapping[str, bytearray], decay: float) -> None:
-        self._uses = uses
-        self._decay = decay
+    def __init__(self, uses: bytearray, tags: list[str], decay: float) -> None:
+        self._uses, self._tags, self._decay = uses, tags, float(decay)
+        # Taylor's remainder about the mean: by how much, relatively, an estimate may fall short.
+        self.error = decay * (decay + 1) / 8 / _FINENESS**2 + 1e-11
         self._restart()
 
     def _restart(self) -> None:
         self._now = -math.inf
-        self._points = _Points(self._decay)
-        self._tags: list[str] = []  # by slot
-        self._slots: dict[str, int] = {}
-        self._waiting: list[tuple[float, str]] = []  # a heap of (-bound, tag)
-        self._everything: _Points | None = None
-        for tag in self._uses:
-            self._wake(tag)
-
-    @property
-    def error(self) -> float:
-        """By how much, relatively, `estimate` and `total` may fall short."""
-        return max(self._points.error, self._everything.error if self._everything else 0)
-
-    def used(self, tag: str, time: float) -> None:
-        if tag in self._slots:
-            self._points.append(self._slots[tag], time)
-        else:
-            self._wake(tag)
-        if self._everything:
-            self._everything.append(0, time)
-
-    def revised(self, tag: str) -> None:
-        """A use of the tag was taken back. A waiting tag's bound still holds."""
-        self._everything = None
-        if tag in self._slots:
-            self._points.clear(self._slots.pop(tag))
-            self._wake(tag)
+        self._points = np.zeros((32, 4))
+        self._slots = np.zeros((0, 4), np.int64)
+        self._bounds = np.zeros(0)
+        self._progress = np.zeros(2, np.int64)  # uses taken in, and points handed out
 
     def top(self, now: float, limit: int) -> list[str]:
         """The most active tags at `now`, which is later than every use."""
         if now < self._now:
             self._restart()
         self._now = now
-        if len(self._points.times) > self._points.capacity:
-            self._trim()
+        if len(self._tags) > len(self._slots):
+            self._slots = _grown(self._slots, 2 * len(self._tags))
+            self._bounds = _grown(self._bounds, 2 * len(self._tags))
+        uses, kernel = np.frombuffer(self._uses), _TOP.sized(len(self._uses) // 16)
         while True:
-            sums = self._points.sums(now)
-            order = (-sums).argsort()[: len(self._slots)]
-            scores = sums[order].tolist()
-            if not self._wake_above(scores[limit - 1] if len(scores) >= limit else 0.0):
+            arrays = uses, self._points, self._slots, self._bounds, self._progress
+            ranked = kernel(*arrays, now, self._decay, self.error, limit)
+            if ranked is not None:
                 break
-        self._sums = sums
-        return by_estimate(
-            zip(map(self._tags.__getitem__, order.tolist()), scores, strict=True),
-            limit,
-            self._points.error,
-            self._uses.__getitem__,
-            self.exact,
-        )
+            self._points = _grown(self._points, 2 * len(self._points) + len(uses) // 4)
+        tags = self._tags
+        pairs = sorted([(score, tags[slot]) for score, slot in ranked])
+        return [tag for _, tag in pairs[:limit]]
 
-    def exact(self, tag: str) -> float:
-        """The tag's activation at the time of the last `top`."""
-        return self._sum(self._uses.get(tag, b""))
+    def estimates(self, slots: Sequence[int]) -> list[float]:
+        """The slots' activations at the time of the last `top`, each short by at most `error`."""
+        kernel = _ESTIMATES.sized(20 * len(slots))
+        wanted = np.array(slots, np.int64)
+        return kernel(self._points, self._slots, wanted, self._now, self._decay).tolist()  # type: ignore[no-any-return]
 
-    def estimate(self, tag: str) -> float:
-        return float(self._sums[self._slots[tag]]) if tag in self._slots else self.exact(tag)
+    def exact(self, slot: int) -> float:
+        """The slot's activation at the time of the last `top`, summed in full."""
+        length, count = self._slots[slot, [_LENGTH, _USES]]
+        if length == count:
+            times = self._points[self._slots[slot, _START] :][:length, _TIME]
+        else:
+            times, slots = np.frombuffer(self._uses).reshape(-1, 2).T
+            times = times if slot == ALL else times[slots == slot]
+        ages = self._now - times
+        if len(ages) > _FEW:
+            return float((ages**-self._decay).sum())
+        return math.fsum([age**-self._decay for age in ages.tolist()])
 
-    def exact_total(self) -> float:
-        return self._sum(b"".join(self._uses.values()))
 
-    def total(self) -> float:
-        """An estimate of the sum of all activations."""
-        points = self._everything
-        if points is None:
-            points = self._everything = _Points(self._decay)
-            points.add(0, np.sort(np.frombuffer(b"".join(self._uses.values()))).tobytes())
-        if len(points.times) > points.capacity:
-            points.merge(self._now, np.zeros(1, np.int64))
-        return float(points.sums(self._now).sum())
+def _grown(array: NDArray[np.generic], length: int) -> NDArray:  # type: ignore[type-arg]
+    grown = np.zeros((length, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown
 
-    def _sum(self, packed_times: bytes | bytearray) -> float:
-        now, power = self._now, -self._decay
-        if len(packed_times) > 8 * _FEW:
-            return float(_decayed(now - np.frombuffer(packed_times), self._decay).sum())
-        return math.fsum([(now - time) ** power for time in memoryview(packed_times).cast("d")])
 
-    def _wake(self, tag: str) -> None:
-        if tag in self._uses:
-            self._slots[tag] = len(self._tags)
-            self._points.add(len(self._tags), self._uses[tag])
-            self._tags.append(tag)
+def _decayed(age: float, decay: float) -> float:
+    return 1 / math.sqrt(age) if decay == 0.5 else math.pow(age, -decay)
 
-    def _wake_above(self, floor: float) -> bool:
-        """Bring in the waiting tags that might reach `floor`, and say whether there were any."""
-        awake = len(self._slots)
-        floor *= _FLOAT_ERROR - 1
-        while self._waiting and self._waiting[0][0] <= floor:
-            tag = heapq.heappop(self._waiting)[1]
-            if tag not in self._slots:
-                self._wake(tag)
-        return len(self._slots) > awake
 
-    def _trim(self) -> None:
-        sums = self._points.sums(self._now)
-        order = (-sums).argsort()[: len(self._slots)]
-        bounds = sums[order[_KEEP:]] / (self._points.error - 1)
-        for slot, bound in zip(order[_KEEP:].tolist(), bounds.tolist(), strict=True):
-            heapq.heappush(self._waiting, (bound, self._tags[slot]))
-        kept = order[:_KEEP]
-        new_slots = np.full(len(self._tags), -1, np.int64)
-        new_slots[kept] = np.arange(len(kept))
-        self._points.merge(self._now, new_slots)
-        self._tags = [self._tags[slot] for slot in kept.tolist()]
-        self._slots = {tag: slot for slot, tag in enumerate(self._tags)}
+def _estimate(points: Floats, slots: Ints, slot: int, now: float, decay: float) -> float:
+    total = 0.0
+    for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
+        total += points[place, _WEIGHT] * _decayed(now - points[place, _TIME], decay)
+    return total
+
+
+def _estimates(points: Floats, slots: Ints, wanted: Ints, now: float, decay: float) -> Floats:
+    values = np.zeros(len(wanted))
+    for place in range(len(wanted)):
+        values[place] = _estimate(points, slots, wanted[place], now, decay)
+    return values
+
+
+def _merge(points: Floats, start: int, length: int, now: float) -> int:
+    """Merge the neighbours that have grown old enough, and return the new length."""
+    kept = start
+    for place in range(start + 1, start + length):
+        first, last = points[kept, _FIRST], points[place, _LAST]
+        if (last - first) * _FINENESS <= now - last:
+            points[kept, _WEIGHT] += points[place, _WEIGHT]
+            share = points[place, _WEIGHT] / points[kept, _WEIGHT]
+            points[kept, _TIME] += share * (points[place, _TIME] - points[kept, _TIME])
+            points[kept, _LAST] = last
+        else:
+            kept += 1
+            for column in range(4):
+                points[kept, column] = points[place, column]
+    return kept + 1 - start
+
+
+def _make_room(points: Floats, slots: Ints, slot: int, progress: Ints, now: float) -> bool:
+    """See that the slot can take one more point. False if `points` has to grow first."""
+    start, length, room = slots[slot, _START], slots[slot, _LENGTH], slots[slot, _ROOM]
+    if length < room:
+        return True
+    if length >= 8:
+        length = slots[slot, _LENGTH] = _merge(points, start, length, now)
+        if 8 * length <= 7 * room:
+            return True
+    free, room = progress[1], room + room // 2 + 1
+    if free + room > len(points):
+        return False
+    for place in range(length):
+        for column in range(4):
+            points[free + place, column] = points[start + place, column]
+    slots[slot, _START], slots[slot, _ROOM], progress[1] = free, room, free + room
+    return True
+
+
+def _top(
+    uses: Floats,
+    points: Floats,
+    slots: Ints,
+    bounds: Floats,
+    progress: Ints,
+    now: float,
+    decay: float,
+    error: float,
+    limit: int,
+) -> list[tuple[float, int]] | None:
+    """(-activation, slot) of the best slots and any that tie with them, or None to ask for room."""
+    for use in range(progress[0], len(uses) // 2):
+        time, tag = uses[2 * use], int(uses[2 * use + 1])
+        for slot in (tag, ALL):
+            if not _make_room(points, slots, slot, progress, now):
+                return None
+        for slot in (tag, ALL):
+            place = slots[slot, _START] + slots[slot, _LENGTH]
+            points[place, _TIME] = points[place, _FIRST] = points[place, _LAST] = time
+            points[place, _WEIGHT] = 1.0
+            slots[slot, _LENGTH] += 1
+            slots[slot, _USES] += 1
+        bounds[tag] = math.inf
+        progress[0] = use + 1
+
+    # Insertion into a short sorted list. Unused slots have the bound 0 and never pass the floor.
+    best = [(0.0, 0) for _ in range(0)]
+    floor = 1e-300
+    for slot in range(len(bounds)):
+        if bounds[slot] >= floor:
+            value = _estimate(points, slots, slot, now, decay)
+            bounds[slot] = value / (1 - error)
+            if bounds[slot] >= floor:
+                place = len(best)
+                while place and -value < best[place - 1][0]:
+                    place -= 1
+                best.insert(place, (-value, slot))
+                if len(best) >= limit:
+                    floor = -best[limit - 1][0]
+                    while -best[-1][0] < floor * (1 - error):
+                        best.pop()
+
+    # An estimate with no merged point is the exact sum. Any other is redone if it has a near tie.
+    estimates = [-value for value, _ in best]
+    for place, (_, slot) in enumerate(best):
+        near = place > 0 and estimates[place] >= estimates[place - 1] * (1 - error)
+        near |= place + 1 < len(best) and estimates[place + 1] >= estimates[place] * (1 - error)
+        if near and slots[slot, _LENGTH] < slots[slot, _USES]:
+            value = 0.0
+            for use in range(0, len(uses), 2):
+                if uses[use + 1] == slot:
+                    value += _decayed(now - uses[use], decay)
+            best[place] = (-value, slot)
+    return best
+
+
+_TOP = Kernel(_top, _decayed, _estimate, _merge, _make_room)
+_ESTIMATES = Kernel(_estimates, _decayed, _estimate)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+from tagreplay.clouds import Cloud
 from tagreplay.events import Interaction
 from tagreplay.folksonomy import Folksonomy
-from tagreplay.indexes.clouds import Cloud, ResourceClouds, UserClouds
+from tagreplay.indexes import UserPages
 
-INDEXES = (UserClouds, ResourceClouds)
-_SMALL_CLOUD = 32
+INDEXES = (UserPages,)
+_FEW_POSTS = 6
 
 
 def count_candidates(
@@ -22,15 +23,13 @@ def count_candidates(
             time = view.time
             if cloud.ended:
                 tags.update(cloud.ended_tags(time))
-            if len(cloud.current) <= _SMALL_CLOUD:
-                tags.update([tag for tag, since in cloud.current.items() if since[0] < time])
-            else:
-                tags = {tag for tag in tags if not cloud.shows(tag, time)}
-                views.append((cloud, time))
+            if tags:
+                tags = {tag for tag in tags if cloud.since().get(tag, time) >= time}
+            views.append((cloud, time))
         for tag in tags:
             counts[tag] = counts.get(tag, 0) + 1
     if views:
-        _count_large_clouds(counts, views, limit)
+        _count_clouds(counts, views, limit)
     return counts
 
 
@@ -40,39 +39,43 @@ def _expand(folksonomy: Folksonomy, view: Interaction) -> tuple[set[str], Cloud 
     if view.page == "tag":
         tags.update(folksonomy.cleaner.tags(view.tags or ()))
     elif view.page == "user":
-        return tags, folksonomy.index(UserClouds).clouds[view.owner]
+        return tags, folksonomy.index(UserPages).clouds[view.owner]
     elif view.page == "concept":
         tags |= folksonomy.subtags(view.concept or "", view.owner, view.group, view.time)
     elif view.page != "search":
-        # On a resource's page, viewers also see their own post if it is private.
-        owner = view.user if view.page == "resource" else view.owner
-        if post := folksonomy.posts[owner or "", view.resource or ""]:
-            tags.update(post.tags_before(view.time, view.user))
-        if view.page == "resource":
-            return tags, folksonomy.index(ResourceClouds).clouds[view.resource]
+        resource = folksonomy.resources[view.resource or ""]
+        whole = view.page == "resource"
+        if whole and len(resource.posts) <= _FEW_POSTS:
+            for post in resource.posts.values():
+                tags.update(post.tags_before(view.time, view.user))
+            return tags, None
+        # The cloud lacks the viewer's own post if that is private.
+        if one := resource.posts.get(view.user if whole else view.owner or ""):
+            tags.update(one.tags_before(view.time, view.user))
+        return tags, resource.cloud() if whole else None
     return tags, None
 
 
-def _count_large_clouds(
+def _count_clouds(
     counts: dict[str, int], views: list[tuple[Cloud, float]], limit: int
 ) -> None:
-    """Add views of large clouds without walking the largest.
+    """Add views of clouds without walking the largest.
 
     A tag that only one cloud yields can rank only if it is among that cloud's first in code point
     order. Every other contender is already counted, or is in two clouds.
     """
     earliest = {id(cloud): (cloud, time) for cloud, time in reversed(views)}
-    clouds = sorted(earliest.values(), key=lambda view: len(view[0].current))
+    clouds = sorted(earliest.values(), key=lambda view: len(view[0].since()))
     contenders = set(counts)
     passed: set[str] = set()
     for cloud, time in clouds:
         contenders.update(cloud.head(time, limit))
         if passed:
-            contenders |= cloud.current.keys() & passed
+            contenders |= cloud.since().keys() & passed
         if cloud is not clouds[-1][0]:
-            passed.update(cloud.current)
+            passed.update(cloud.since())
     for cloud, time in views:
-        current = cloud.current
+        since = cloud.since()
         for tag in contenders:
-            if tag in current and current[tag][0] < time:
+            if since.get(tag, time) < time:
                 counts[tag] = counts.get(tag, 0) + 1

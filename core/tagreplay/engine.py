@@ -7,6 +7,7 @@ time moves on, and interactions, which carry their time, are filtered when they 
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import filterfalse
 
 from msgspec import Struct, structs
 
@@ -39,6 +40,9 @@ class Withdrawal(Struct, array_like=True, tag=1, gc=False):
 
 
 Output = Prediction | Withdrawal
+_TAGGED = Post, Concept
+_ON_A_POST = Post, Delete
+_PRUNE_AFTER = 32_768  # events
 
 
 class Moment(Struct):
@@ -74,6 +78,7 @@ class Engine:
         self._moment = self._moments[""]
         self.counts = Counter(self._counts[""])
         self._windows: dict[str, list[Interaction]] = {}  # those changed since the last commit
+        self._unpruned = 0
         self._previewing = False
         posting = {change.user for change in self._moment.held if type(change) is Post}
         for user in sorted(self._excluded):
@@ -96,6 +101,7 @@ class Engine:
         repeated = counts["repeated"]
         if self._previewing and events:
             self._end_preview(keep=events[0].time > moment.time and not self._seen(events[0]))
+        now, unclosed = moment.time, True
         for event in events:
             time = event.time
             if event.id is not None:
@@ -103,31 +109,34 @@ class Engine:
                     self._count("repeated", event.user)
                     continue
                 self._ids.put(self.folksonomy.digest(event.id), True)
-            if time > moment.time:
-                if arrived:
+            if time > now:
+                if arrived or unclosed:
+                    moment.time = now
                     self._score(arrived, output)
-                    arrived = []
-                if moment.held or moment.new:
                     self._close()
-                moment.time = time
-            elif time < moment.time:
+                    arrived, unclosed = [], False
+                now = time
+            elif time < now:
                 if self.folksonomy.erased(event.user, time):
                     self._count("erased", event.user)
                     continue
                 self._count("late", event.user)
                 if type(event) is Interaction:
-                    event = structs.replace(event, time=moment.time)
-            if not isinstance(event, Interaction):
+                    event = structs.replace(event, time=now)
+            if type(event) is not Interaction:
                 arrived.append(event)
-            elif event.owner != event.user or event.page != "user":
-                window = windows.get(event.user)
-                if window is None:
+            elif (user := event.user) != event.owner or event.page != "user":
+                if user not in windows:
                     if self._is_muted(event):
                         continue
-                    window = windows[event.user] = self.folksonomy.windows.table.edit(event.user)
-                window.append(event)
-        if arrived:
-            self._score(arrived, output)
+                    windows[user] = self.folksonomy.windows.table.edit(user)
+                windows[user].append(event)
+        moment.time = now
+        self._score(arrived, output)
+        self._unpruned += len(events)
+        if self._unpruned >= _PRUNE_AFTER:
+            self._unpruned = 0
+            self.folksonomy.windows.prune(windows.values(), moment.time, longer_than=32)
         owned = len(events) if self._owns is None else sum(self._owns(e.user) for e in events)
         counts["events"] += owned - (counts["repeated"] - repeated)
         return output
@@ -183,13 +192,13 @@ class Engine:
     def _score(self, arrived: list[Change], output: list[Output]) -> None:
         """Hold changes that arrived at the open timestamp, and predict for their new posts."""
         moment, folksonomy = self._moment, self.folksonomy
-        changes = [change for change in arrived if not self._is_muted(change)]
+        changes = [*filterfalse(self._is_muted, arrived)]
         if folksonomy.cleaner.paper:
             changes = self._without_imports(changes)
         for change in changes:
             new = self._is_new(change, moment.exists)
             late = change.time < moment.time
-            if isinstance(change, Post | Concept):
+            if isinstance(change, _TAGGED):
                 tags = folksonomy.cleaner.tags(change.tags)
                 change = structs.replace(change, time=moment.time, tags=tags)
             elif late:
@@ -214,12 +223,12 @@ class Engine:
 
     def _is_new(self, change: Change, exists: dict[tuple[str, str], bool]) -> bool:
         """Whether this is a post that is no edit. `exists` follows the posts through changes."""
-        if not isinstance(change, Post | Delete):
+        if not isinstance(change, _ON_A_POST):
             return False
         key = change.user, change.resource
         existed = exists.get(key)
         if existed is None:
-            stored = self.folksonomy.posts[key]
+            stored = self.folksonomy.post(*key)
             existed = stored is not None and stored.exists
         exists[key] = type(change) is Post
         return exists[key] and not existed
@@ -259,8 +268,7 @@ class Engine:
         self._previewing = False
 
     def _prune_windows(self) -> None:
-        for window in self._windows.values():
-            self.folksonomy.windows.prune(window, self._moment.time)
+        self.folksonomy.windows.prune(self._windows.values(), self._moment.time)
         self._windows.clear()
 
     def _is_muted(self, event: Event) -> bool:

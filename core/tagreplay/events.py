@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, tzinfo
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, final, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -29,6 +29,7 @@ class _Event(
     user: Name
 
 
+@final
 class Post(_Event, frozen=True):
     """A new post, or an edit. An edit keeps the title and privacy that it does not name."""
 
@@ -40,6 +41,7 @@ class Post(_Event, frozen=True):
     id: Name | None = None
 
 
+@final
 class Interaction(_Event, frozen=True):
     """A page view."""
 
@@ -53,6 +55,7 @@ class Interaction(_Event, frozen=True):
     id: Name | None = None
 
 
+@final
 class Request(_Event, frozen=True):
     """A raw request, which a site profile turns into one interaction or none."""
 
@@ -65,6 +68,7 @@ class Request(_Event, frozen=True):
     id: Name | None = None
 
 
+@final
 class Concept(_Event, frozen=True):
     """The user files subtags under a concept."""
 
@@ -73,6 +77,7 @@ class Concept(_Event, frozen=True):
     id: Name | None = None
 
 
+@final
 class Membership(_Event, frozen=True):
     """The user joins or leaves a group."""
 
@@ -81,6 +86,7 @@ class Membership(_Event, frozen=True):
     id: Name | None = None
 
 
+@final
 class Delete(_Event, frozen=True):
     """The user's post is unlearned."""
 
@@ -88,12 +94,14 @@ class Delete(_Event, frozen=True):
     id: Name | None = None
 
 
+@final
 class Spam(_Event, frozen=True):
     """The user no longer shapes any suggestion, and leaves the totals."""
 
     id: Name | None = None
 
 
+@final
 class Erase(_Event, frozen=True):
     """Everything of the user is unlearned and removed."""
 

@@ -12,6 +12,7 @@ from tagreplay.errors import SettingsError
 from tagreplay.events import Change, Concept, Delete, Erase, Membership, Post, Spam
 from tagreplay.indexes import Index
 from tagreplay.posts import StoredPost, Version
+from tagreplay.resources import Resource
 from tagreplay.state import State, Table
 from tagreplay.windows import Reach, Windows
 
@@ -43,9 +44,7 @@ class Folksonomy:
     ) -> None:
         self.cleaner = cleaner
         self.windows = Windows(state, reach)
-        self.posts: Table[tuple[str, str], StoredPost | None] = state.table(
-            "posts", StoredPost | None, lambda: None
-        )
+        self.resources: Table[str, Resource] = state.table("resources", Resource, Resource)
         self.accounts: Table[str, Account] = state.table("accounts", Account, Account)
         # concept -> user -> subtag -> since when
         self._concepts: Table[str, dict[str, dict[str, float]]] = state.table(
@@ -61,10 +60,14 @@ class Folksonomy:
         except KeyError:
             raise SettingsError(f"list {kind.__name__} in the recommender's `indexes`") from None
 
+    def post(self, user: str, resource: str) -> StoredPost | None:
+        """The user's post on the resource, which may be private or deleted."""
+        return self.resources[resource].posts.get(user)
+
     def posts_of(self, user: str) -> Iterator[StoredPost]:
         """The user's posts, deleted ones included, from the newest resource to the oldest."""
         resource = self.accounts[user].latest
-        while resource is not None and (post := self.posts[user, resource]):
+        while resource is not None and (post := self.post(user, resource)):
             yield post
             resource = post.previous
 
@@ -93,9 +96,9 @@ class Folksonomy:
             if type(change) is Post:
                 self._post(change)
             elif type(change) is Delete:
-                old = self.posts[change.user, change.resource]
+                old = self.post(change.user, change.resource)
                 if old and old.exists:
-                    self._replace((change.user, change.resource), old, old.deleted(change.time))
+                    self._replace(change.user, change.resource, old, old.deleted(change.time))
             elif type(change) is Concept:
                 self._file(change)
             elif type(change) is Membership:
@@ -109,18 +112,18 @@ class Folksonomy:
 
     def _post(self, post: Post) -> None:
         key = post.user, post.resource
-        if old := self.posts[key]:
-            self._replace(key, old, old.revised(post))
+        if old := self.post(*key):
+            self._replace(*key, old, old.revised(post))
             return
         account = self.accounts.edit(post.user)
         first = Version(post.time, post.tags, not post.private)
-        self._replace(key, None, StoredPost(*key, (first,), post.title, account.latest))
+        self._replace(*key, None, StoredPost(*key, (first,), post.title, account.latest))
         account.latest = post.resource
 
     def _replace(
-        self, key: tuple[str, str], old: StoredPost | None, new: StoredPost | None
+        self, user: str, resource: str, old: StoredPost | None, new: StoredPost | None
     ) -> None:
-        self.posts.put(key, new)
+        self.resources.edit(resource).replace(user, new)
         for index in self._indexes.values():
             index.update(old, new)
 
@@ -144,7 +147,7 @@ class Folksonomy:
 
     def _remove(self, user: str) -> None:
         for post in self.posts_of(user):
-            self._replace((user, post.resource), post, None)
+            self._replace(user, post.resource, post, None)
         for concept in self.accounts[user].concepts:
             del self._concepts.edit(concept)[user]
         self.accounts.remove(user)

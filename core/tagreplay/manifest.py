@@ -11,13 +11,12 @@ from msgspec import Struct
 from tagreplay.cleaning import Cleaner, Cleaning
 from tagreplay.errors import StateError
 from tagreplay.folksonomy import Folksonomy
-from tagreplay.indexes.base import table_prefix
+from tagreplay.indexes.base import Index, table_prefix
 from tagreplay.recommenders import Recommender
 from tagreplay.state import State, Table
 from tagreplay.windows import Reach
 
 FORMAT = 1
-_POSTS_PER_COMMIT = 100_000
 
 
 class Manifest(Struct):
@@ -45,14 +44,20 @@ def open_folksonomy(
         state.drop(table_prefix(name))
     reach = reduce(operator.or_, (each.reach for each in recommenders), Reach())
     folksonomy = Folksonomy(state, Cleaner(cleaning), needed.values(), reach, manifests[""].secret)
-    for count, (_, post) in enumerate(folksonomy.posts.stored() if missing else (), 1):
-        for kind in missing:
-            folksonomy.index(kind).update(None, post)
-        if count % _POSTS_PER_COMMIT == 0:
-            state.commit()
+    if missing:
+        _build(state, folksonomy, [folksonomy.index(kind) for kind in missing])
     manifests.edit("").indexes = dict.fromkeys(needed, True)
     state.commit()
     return folksonomy
+
+
+def _build(state: State, folksonomy: Folksonomy, indexes: list[Index]) -> None:
+    for user, _ in folksonomy.accounts.stored():
+        for post in reversed(list(folksonomy.posts_of(user))):
+            for index in indexes:
+                index.update(None, post)
+        if state.overflowing:
+            state.commit()
 
 
 def _check_format(state: State) -> None:

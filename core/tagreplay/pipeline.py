@@ -16,8 +16,6 @@ from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, line_up
 from tagreplay.state import DEFAULT_CACHE_MB, MemoryStore, State, Store
 from tagreplay.times import FUTURE_ALLOWANCE
 
-_EVENTS_PER_COMMIT = 200_000
-
 
 class Pipeline:
     """Feed it events; ask it for suggestions and for the running metrics.
@@ -53,7 +51,6 @@ class Pipeline:
             self.state.store.close()
             raise
         self._site = site
-        self._uncommitted = 0
         self._torn = False
 
     def feed(self, events: Iterable[RawEvent | Mapping[str, object]]) -> list[Prediction]:
@@ -73,7 +70,7 @@ class Pipeline:
                 checked.append(event)
         predictions = self.step(checked)
         self.engine.counts.update(dropped)
-        if self._uncommitted >= _EVENTS_PER_COMMIT:
+        if self.state.overflowing:
             self.commit()
         return predictions
 
@@ -84,7 +81,6 @@ class Pipeline:
         outputs = self.engine.step(events)
         self.evaluator.add(outputs)
         self._torn = False
-        self._uncommitted += len(events)
         return [output for output in outputs if isinstance(output, Prediction)]
 
     def suggest(
@@ -121,7 +117,6 @@ class Pipeline:
         """Make everything so far durable."""
         self._check_whole()
         self.engine.commit()
-        self._uncommitted = 0
 
     def close(self) -> None:
         """Commit, destroy what is left of erased users, and release the store."""

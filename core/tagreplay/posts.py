@@ -1,10 +1,10 @@
 """A stored post, with the earlier versions that old page views still refer to."""
 
-from collections.abc import Iterator
-
 from msgspec import Struct
 
 from tagreplay.events import Post
+
+Span = tuple[float, float | None, tuple[str, ...]]
 
 
 class Version(Struct, frozen=True, array_like=True, gc=False):
@@ -48,12 +48,15 @@ class StoredPost(Struct, frozen=True, array_like=True, gc=False):
                 return version.tags or () if version.public or viewer == self.user else ()
         return ()
 
-    def public_spans(self) -> Iterator[tuple[float, float | None, tuple[str, ...]]]:
+    def public_spans(self) -> list[Span]:
         """(since, until, tags) of each public version; the current one has no `until`."""
-        for place, version in enumerate(self.versions, 1):
+        spans: list[Span] = []
+        until = None
+        for version in self.versions[::-1]:
             if version.public and version.tags:
-                until = self.versions[place].time if place < len(self.versions) else None
-                yield version.time, until, version.tags
+                spans.append((version.time, until, version.tags))
+            until = version.time
+        return spans
 
     def revised(self, post: Post) -> "StoredPost":
         """This post after an edit, or after being posted anew following a deletion."""

@@ -1,6 +1,8 @@
 """Typed tables behind a bounded write-back cache, over any ordered key-value store."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import chain
+from operator import itemgetter
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -15,6 +17,7 @@ DEFAULT_CACHE_MB = 512
 # A decoded record takes roughly this much memory, given its encoded size.
 _BYTES_PER_BYTE = 7
 _BYTES_PER_RECORD = 200
+_BYTES_PER_CHANGE = 1000
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -74,8 +77,8 @@ class Table(dict[K, V]):
         self._prefix = name.encode() + b"/"
         self._decoder = msgspec.msgpack.Decoder(kind)
         self._new = blank
-        self._blank = blank()
-        self._dirty: set[K] = set()
+        self._blank = _encode(blank())
+        self._dirty: dict[K, V] = {}
         self._sizes: dict[K, int] = {}
         self._old: dict[K, V] = {}
         self._old_sizes: dict[K, int] = {}
@@ -84,7 +87,7 @@ class Table(dict[K, V]):
         self._undo: dict[K, bytes] | None = None
 
     def __missing__(self, key: K) -> V:
-        if key in self._old:
+        if self._old and key in self._old:
             record = self._old.pop(key)
             self._sizes[key] = self._old_sizes.pop(key, 0)
         elif self._all_cached or (data := self._store.get(self._prefix + _encode(key))) is None:
@@ -97,15 +100,16 @@ class Table(dict[K, V]):
 
     def edit(self, key: K) -> V:
         """The record, to be changed in place before the next commit."""
-        record = self[key]
-        self._dirty.add(key)
+        record = self._dirty[key] = self[key]
         if self._undo is not None and key not in self._undo:
             self._undo[key] = _encode(record)
         return record
 
     def put(self, key: K, record: V) -> None:
-        self.edit(key)
-        self[key] = record
+        if self._undo is not None:
+            self.edit(key)
+        self._old.pop(key, None)
+        self[key] = self._dirty[key] = record
 
     def remove(self, key: K) -> None:
         self.put(key, self._new())
@@ -127,13 +131,13 @@ class Table(dict[K, V]):
             raise StateError(f"the state is damaged: {self._prefix.decode()}: {error}") from None
         return record
 
-    def _changes(self) -> Iterator[Write]:
-        prefix, blank, sizes = self._prefix, self._blank, self._sizes
-        for key in self._dirty:
-            record = self[key]
-            data = None if record == blank else _encode(record)
-            sizes[key] = len(data) if data else 0
-            yield prefix + _encode(key), data
+    def _changes(self) -> list[Write]:
+        records = list(map(_encode, self._dirty.values()))
+        self._sizes.update(zip(self._dirty, map(len, records), strict=True))
+        keys = map(self._prefix.__add__, map(_encode, self._dirty))
+        values = [None if record == self._blank else record for record in records]
+        # RocksDB takes keys in order several times faster.
+        return sorted(zip(keys, values, strict=True), key=itemgetter(0))
 
     def _weight(self) -> int:
         return len(self) * _BYTES_PER_RECORD + sum(self._sizes.values()) * _BYTES_PER_BYTE
@@ -159,6 +163,12 @@ class State:
             self._tables[name] = Table(self.store, name, kind, blank)
         return self._tables[name]
 
+    @property
+    def overflowing(self) -> bool:
+        """Whether a commit is due: changed records cannot leave the cache until it is made."""
+        changed = sum(len(table._dirty) for table in self._tables.values())
+        return changed * _BYTES_PER_CHANGE > self._generation_bytes
+
     def drop(self, prefix: str) -> None:
         """Delete the stored tables whose names start with `prefix`. None may be open."""
         self.store.write((key, None) for key, _ in self.store.scan(prefix.encode()))
@@ -166,7 +176,7 @@ class State:
     def commit(self) -> None:
         """Write every change in one atomic batch, then shrink the cache if it is full."""
         tables = self._tables.values()
-        self.store.write(change for table in tables for change in table._changes())
+        self.store.write(chain.from_iterable(table._changes() for table in tables))
         full = sum(table._weight() for table in tables) > self._generation_bytes
         for table in tables:
             table._dirty.clear()
@@ -181,5 +191,5 @@ class State:
     def end(self, *, keep: bool) -> None:
         for table in self._tables.values():
             undo, table._undo = table._undo, None
-            if undo and not keep:
-                table.update((key, table._decode(data)) for key, data in undo.items())
+            for key, data in undo.items() if undo and not keep else ():
+                table.put(key, table._decode(data))

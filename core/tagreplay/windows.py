@@ -1,7 +1,7 @@
 """Each user's recent interactions."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 from msgspec import Struct, structs
@@ -10,8 +10,7 @@ from tagreplay.events import Interaction
 from tagreplay.state import State, Table
 
 _time = attrgetter("time")
-# No user has an empty name, so a page with this owner shows nothing.
-_NOBODY = ""
+_OWNED = "user", "detail", "copy", "concept"
 
 
 class Reach(Struct, frozen=True):
@@ -24,18 +23,12 @@ class Reach(Struct, frozen=True):
         return Reach(max(self.seconds, other.seconds), max(self.count, other.count))
 
 
-class _Kept(Interaction, frozen=True, tag="interaction"):
-    """An interaction as read back from the store, where an erased owner is blank."""
-
-    owner: str | None = None
-
-
 class Windows:
     """Interactions in time order, as they arrived: they are expanded only when a post needs it."""
 
     def __init__(self, state: State, reach: Reach) -> None:
         self.reach = reach
-        self.table: Table[str, list[Interaction]] = state.table("windows", list[_Kept], list)
+        self.table: Table[str, list[Interaction]] = state.table("windows", list[Interaction], list)
 
     def within(self, user: str, time: float, seconds: float) -> list[Interaction]:
         """Those with `time - seconds <= interaction.time < time`."""
@@ -51,17 +44,22 @@ class Windows:
         end = bisect_left(window, time, key=_time)
         return window[_start_of_last(window, end, count) : end]
 
-    def prune(self, window: list[Interaction], now: float) -> None:
+    def prune(self, windows: Iterable[list[Interaction]], now: float, longer_than: int = 0) -> None:
         """Drop what no post at `now` or later can reach."""
-        by_count = _start_of_last(window, bisect_left(window, now, key=_time), self.reach.count)
-        del window[: bisect_left(window, now - self.reach.seconds, 0, by_count, key=_time)]
+        seconds, count = self.reach.seconds, self.reach.count
+        for window in windows:
+            if len(window) > longer_than:
+                by_count = _start_of_last(window, bisect_left(window, now, key=_time), count)
+                del window[: bisect_left(window, now - seconds, 0, by_count, key=_time)]
 
     def blank_owners(self, erased: Callable[[str, float], bool]) -> None:
         """Take erased users' names out of everyone's stored views of their pages."""
         for user, stored in self.table.stored():
             for place, view in enumerate(stored):
                 if view.owner and erased(view.owner, view.time):
-                    self.table.edit(user)[place] = structs.replace(view, owner=_NOBODY)
+                    # The view still counts toward n, and its query still yields terms.
+                    page = "search" if view.page in _OWNED else view.page
+                    self.table.edit(user)[place] = structs.replace(view, page=page, owner=None)
 
 
 def _start_of_last(window: list[Interaction], end: int, count: int) -> int:

@@ -1,8 +1,6 @@
 """The embedded replay: blocks in, predictions out, exact through a crash at any moment."""
 
-import gc
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from tagreplay.blocks import Block
@@ -13,7 +11,6 @@ from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.ledger import Ledger
 
 DEFAULT_COMMIT_INTERVAL = 2.0
-_MOST_UNCOMMITTED = 600_000  # events: changed state cannot leave the cache before it is written
 
 
 class Sink(Protocol):
@@ -35,9 +32,9 @@ class Replay:
         self.pipeline = pipeline
         self.ledger = Ledger(pipeline.state)
         self.taken = 0
-        self._committed = 0
+        self._uncommitted = False
         self._sinks = sinks
-        self._commits = Cadence(commit_interval, share=0.1)
+        self._commits = Cadence(commit_interval, share=0.04)
         self._reports = Cadence(0.25, share=0.01)
 
     def run(
@@ -53,10 +50,10 @@ class Replay:
             predictions = self.pipeline.step(block.events)
             self.ledger.record(block)
             self.taken += len(block)
+            self._uncommitted |= len(block) > 0
             for sink in self._sinks:
                 sink.write(predictions)
-            uncommitted = self.taken - self._committed
-            if uncommitted >= _MOST_UNCOMMITTED or (uncommitted and self._commits.due):
+            if self.pipeline.state.overflowing or (self._commits.due and self._uncommitted):
                 self.commit()
             if watch and self._reports.due:
                 with self._reports.working():
@@ -76,15 +73,4 @@ class Replay:
             self.ledger.stage()
             # 3. One atomic write: state, totals, events taken and output extent move together.
             self.pipeline.commit()
-        self._committed = self.taken
-
-
-@contextmanager
-def rare_garbage_collection() -> Iterator[None]:
-    """The cache holds millions of objects and no cycles: do not keep searching it for any."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(2_000_000, 50, 100)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
+        self._uncommitted = False

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import rocksdict
 
@@ -19,8 +19,8 @@ class RocksStore:
     def __init__(self, directory: str | Path | None = None) -> None:
         self.temporary = directory is None
         self.directory = Path(directory or tempfile.mkdtemp(prefix="tagreplay-"))
-        self._writing = rocksdict.WriteOptions()
-        self._writing.sync = not self.temporary  # type: ignore[method-assign, assignment]
+        self._writing = cast("Any", rocksdict.WriteOptions())  # its stub is wrong about `sync`
+        self._writing.sync = not self.temporary
         self._writing.disable_wal = self.temporary
         with self._explained():
             # The state holds private posts and browsing history.
@@ -74,7 +74,7 @@ class RocksStore:
 
     def _open(self) -> rocksdict.Rdict:
         tables = rocksdict.BlockBasedOptions()
-        tables.set_bloom_filter(10, False)  # most reads ask for a post that is new
+        tables.set_bloom_filter(10, False)  # most reads ask for a resource that is new
         tables.set_block_cache(rocksdict.Cache(64 << 20))
         options = rocksdict.Options(raw_mode=True)
         options.set_block_based_table_factory(tables)

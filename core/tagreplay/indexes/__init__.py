@@ -1,7 +1,7 @@
 """Views of the posts that recommenders share."""
 
 from tagreplay.indexes.base import Index
-from tagreplay.indexes.clouds import ResourceClouds, UserClouds
 from tagreplay.indexes.histories import Histories
+from tagreplay.indexes.user_pages import UserPages
 
-__all__ = ["Histories", "Index", "ResourceClouds", "UserClouds"]
+__all__ = ["Histories", "Index", "UserPages"]

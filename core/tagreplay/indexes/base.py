@@ -30,7 +30,7 @@ class Index(ABC):
         """Unlearn `old` and learn `new`, two states of one post.
 
         `old` is None for a first post, and `new` is None when its user is erased or flagged.
-        When the index is built from stored posts, they come in no particular order.
+        When the index is built from stored posts, they come user by user.
         """
 
     def table(self, kind: Any, blank: Callable[[], V], part: str = "") -> Table[Any, V]:

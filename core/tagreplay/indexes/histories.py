@@ -2,6 +2,7 @@
 
 import struct
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec import Struct
@@ -10,48 +11,57 @@ from tagreplay.activation import Activations
 from tagreplay.indexes.base import Index
 from tagreplay.posts import StoredPost
 
-_TIME = struct.Struct("d")
+_USE = struct.Struct("dd")
+_pack = _USE.pack
 
 
 class History(Struct, array_like=True, dict=True):
     """One user's tag assignments, private ones included."""
 
-    # For each tag, its times as packed doubles, ascending: NumPy and the store take them as is.
-    uses: dict[str, bytearray] = {}
+    tags: list[str] = []  # by slot, from 1
+    # (time, slot) pairs in time order, packed so that NumPy and the store take them as they are.
+    uses: bytearray = bytearray()
 
     @cached_property
-    def _summaries(self) -> dict[float, Activations]:
+    def slots(self) -> dict[str, int]:
+        return {tag: slot for slot, tag in enumerate(self.tags)}
+
+    @cached_property
+    def _activations(self) -> dict[float, Activations]:
         return {}
 
     def activations(self, decay: float) -> Activations:
-        if decay not in self._summaries:
-            self._summaries[decay] = Activations(self.uses, decay)
-        return self._summaries[decay]
+        if decay not in self._activations:
+            self._activations[decay] = Activations(self.uses, self.tags, decay)
+        return self._activations[decay]
 
-    def add(self, tag: str, time: float) -> None:
-        times = self.uses.get(tag)
-        if times is None:
-            self.uses[tag] = bytearray(_TIME.pack(time))
-        elif _TIME.unpack_from(times, -8)[0] <= time:
-            times += _TIME.pack(time)
-        else:
-            place = _place(times, time)
-            times[place:place] = _TIME.pack(time)
-        for summary in self._summaries.values():
-            summary.used(tag, time)
+    def add(self, tags: Iterable[str], time: float) -> None:
+        slots, uses = self.slots, self.uses
+        if not self.tags:
+            self.tags.append("")
+        later = None
+        if uses and _USE.unpack_from(uses, -_USE.size)[0] > time:
+            place = self._place(time)
+            later, uses[place:] = uses[place:], b""
+            self._activations.clear()
+        for tag in tags:
+            slot = slots.get(tag)
+            if slot is None:
+                slot = slots[tag] = len(self.tags)
+                self.tags.append(tag)
+            uses += _pack(time, slot)
+        if later:
+            uses += later
 
     def remove(self, tag: str, time: float) -> None:
-        times = self.uses[tag]
-        place = _place(times, time)
-        del times[place : place + 8]
-        if not times:
-            del self.uses[tag]
-        for summary in self._summaries.values():
-            summary.revised(tag)
+        place, use = self._place(time), _pack(time, self.slots[tag])
+        while not self.uses.startswith(use, place):
+            place += _USE.size
+        del self.uses[place : place + _USE.size]
+        self._activations.clear()
 
-
-def _place(times: bytearray, time: float) -> int:
-    return 8 * bisect_left(memoryview(times).cast("d"), time)
+    def _place(self, time: float) -> int:
+        return _USE.size * bisect_left(memoryview(self.uses).cast("d")[::2], time)
 
 
 class Histories(Index):
@@ -66,6 +76,9 @@ class Histories(Index):
                 self.histories.remove(old.user)
             return
         history = self.histories.edit(new.user)
+        if len(new.versions) == 1:
+            history.add(new.tags, new.versions[0].time)
+            return
         added = new.assignments()
         if old:
             for tag, time in old.assignments().items():
@@ -74,4 +87,4 @@ class Histories(Index):
                 else:
                     history.remove(tag, time)
         for tag, time in added.items():
-            history.add(tag, time)
+            history.add((tag,), time)

@@ -1,12 +1,13 @@
 """Base-level learning, alone and mixed with the resource's tags (Trattner et al., 2016)."""
 
-from functools import cache
+from itertools import pairwise
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from tagreplay.indexes import Histories, Index, ResourceClouds
-from tagreplay.ranking import by_estimate, by_score
+from tagreplay.activation import ALL
+from tagreplay.indexes import Histories, Index
+from tagreplay.ranking import by_score
 from tagreplay.recommenders.base import Query, Recommender
 
 Decay = Annotated[float, Meta(gt=0, le=4)]
@@ -39,38 +40,34 @@ class BllMpR(Recommender, frozen=True):
     """
 
     name: ClassVar[str] = "bll+mp-r"
-    indexes: ClassVar[tuple[type[Index], ...]] = (Histories, ResourceClouds)
+    indexes: ClassVar[tuple[type[Index], ...]] = (Histories,)
 
     d: Decay = 0.5
 
     def suggest(self, query: Query) -> list[str]:
         active = query.ask(Bll(self.d))
-        counts = resource_counts(query)
+        counts = query.folksonomy.resources[query.resource or ""].counts(query.user)
         if not active or not counts:
             return active or by_score(counts, query.limit)
         history = query.folksonomy.index(Histories).histories[query.user]
-        activations = history.activations(self.d)
-        assignments, total = sum(counts.values()), activations.total()
-        exact_total = cache(activations.exact_total)
-        scores = {tag: count / assignments for tag, count in counts.items()}
-        for tag in (counts.keys() & history.uses.keys()).union(active):
-            scores[tag] = scores.get(tag, 0) + activations.estimate(tag) / total
-        return by_estimate(
-            sorted(scores.items(), key=lambda item: -item[1]),
-            query.limit,
-            2 * activations.error,
-            lambda tag: (counts.get(tag), history.uses.get(tag)),
-            lambda tag: counts.get(tag, 0) / assignments + activations.exact(tag) / exact_total(),
-        )
-
-
-def resource_counts(query: Query) -> dict[str, int]:
-    """How often each tag is assigned to the resource, in posts that the user may see."""
-    if query.resource is None:
-        return {}
-    cloud = query.folksonomy.index(ResourceClouds).clouds[query.resource]
-    counts = {tag: len(times) for tag, times in cloud.current.items()}
-    own = query.folksonomy.posts[query.user, query.resource]
-    if own and not own.public:
-        counts.update((tag, counts.get(tag, 0) + 1) for tag in own.tags)
-    return counts
+        activations, slots = history.activations(self.d), history.slots
+        assignments = counts.total()
+        shares = {tag: count / assignments for tag, count in counts.items()}
+        own = list((counts.keys() & slots.keys()).union(active))
+        total, *estimates = activations.estimates([ALL, *map(slots.__getitem__, own)])
+        scores = shares | {
+            tag: shares.get(tag, 0) + estimate / total
+            for tag, estimate in zip(own, estimates, strict=True)
+        }
+        # Estimates that could rank, and are too close to another score to call, are redone.
+        ordered = sorted(scores.values(), reverse=True)
+        factor = 1 - 2 * activations.error
+        floor = ordered[: query.limit][-1] * factor
+        contenders = [score for score in ordered if score >= floor]
+        close = {s for pair in pairwise(contenders) if pair[1] >= pair[0] * factor for s in pair}
+        unsure = [tag for tag in own if scores[tag] in close]
+        if unsure and len({counts[tag] for tag, score in scores.items() if score in close}) > 1:
+            total = activations.exact(ALL)  # among equal shares, the divisor cannot matter
+        for tag in unsure:
+            scores[tag] = shares.get(tag, 0) + activations.exact(slots[tag]) / total
+        return by_score(scores, query.limit)

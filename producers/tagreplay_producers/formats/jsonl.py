@@ -1,7 +1,6 @@
 """Canonical events, one JSON object a line."""
 
 import re
-from operator import attrgetter
 
 import msgspec
 import orjson
@@ -12,7 +11,6 @@ from tagreplay_producers.source import Source
 
 _decoder = msgspec.json.Decoder(RawEvent)
 _OBJECT = re.compile(r'\s*\{\s*"')
-_time = attrgetter("time")
 
 
 def recognises(source: Source) -> bool:
@@ -38,7 +36,7 @@ def _strict(source: Source, text: str) -> list[RawEvent] | None:
     if (
         len(events) != text.count("\n") + (not text.endswith("\n"))
         or any(map(missing_field, events))
-        or max(map(_time, events)) > source.options.latest
+        or max([event.time for event in events]) > source.options.latest
     ):
         return None
     source.accepted += len(events)
