@@ -56,9 +56,7 @@ def _expand(folksonomy: Folksonomy, view: Interaction) -> tuple[set[str], Cloud 
     return tags, None
 
 
-def _count_clouds(
-    counts: dict[str, int], views: list[tuple[Cloud, float]], limit: int
-) -> None:
+def _count_clouds(counts: dict[str, int], views: list[tuple[Cloud, float]], limit: int) -> None:
     """Add views of clouds without walking the largest.
 
     A tag that only one cloud yields can rank only if it is among that cloud's first in code point

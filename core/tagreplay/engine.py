@@ -217,7 +217,7 @@ class Engine:
 
     def _predict(self, post: Post) -> Prediction:
         query = Query(self.folksonomy, post.time, post.user, post.resource, post.title, MAX_K)
-        suggested = {label: query.ask(each) for label, each in self.recommenders.items()}
+        suggested = {label: query.shown(each) for label, each in self.recommenders.items()}
         private = bool(post.private)
         return Prediction(post.time, post.user, post.resource, post.tags, suggested, private)
 

@@ -21,7 +21,7 @@ FORMAT = 1
 
 class Manifest(Struct):
     cleaning: Cleaning | None = None
-    secret: bytes = b""  # the key of the hashes that stand in for ids and erased users
+    hash_key: bytes = b""  # for the hashes that stand in for ids and erased users
     indexes: dict[str, bool] = {}  # by name: whether it covers every post
 
 
@@ -43,7 +43,9 @@ def open_folksonomy(
     for name in stale:
         state.drop(table_prefix(name))
     reach = reduce(operator.or_, (each.reach for each in recommenders), Reach())
-    folksonomy = Folksonomy(state, Cleaner(cleaning), needed.values(), reach, manifests[""].secret)
+    folksonomy = Folksonomy(
+        state, Cleaner(cleaning), needed.values(), reach, manifests[""].hash_key
+    )
     if missing:
         _build(state, folksonomy, [folksonomy.index(kind) for kind in missing])
     manifests.edit("").indexes = dict.fromkeys(needed, True)
@@ -72,7 +74,7 @@ def _check_format(state: State) -> None:
 
 def _check_cleaning(manifest: Manifest, cleaning: Cleaning) -> None:
     if manifest.cleaning is None:
-        manifest.cleaning, manifest.secret = cleaning, secrets.token_bytes(32)
+        manifest.cleaning, manifest.hash_key = cleaning, secrets.token_bytes(32)
     elif manifest.cleaning != cleaning:
         settings = msgspec.json.encode(manifest.cleaning, order="deterministic").decode()
         raise StateError(

@@ -105,7 +105,7 @@ class Pipeline:
             raise SettingsError("k is at least 1")
         self._check_whole()
         resource = None if resource is None else str(resource)
-        return list(self.engine.query(str(user), resource, title, k, time).ask(chosen[label]))
+        return self.engine.query(str(user), resource, title, k, time).shown(chosen[label])
 
     def report(self) -> Report:
         report = self.evaluator.report(self.engine.recommenders)

@@ -106,12 +106,15 @@ class Source:
         for first, text in self.chunks():
             yield from enumerate(text.removesuffix("\n").split("\n"), first)
 
-    def event(self, line: int, fields: Mapping[str, object], text: object) -> RawEvent | None:
+    def event(
+        self, line: int, fields: Mapping[str, object], record: str | Mapping[str, object]
+    ) -> RawEvent | None:
         """The checked event, or None after rejecting the record."""
         try:
             event = parse_event(fields, self.options.latest)
         except InputError as error:
-            self.reject(line, str(error), str(text))
+            text = record if isinstance(record, str) else json.dumps(record, ensure_ascii=False)
+            self.reject(line, str(error), text)
             return None
         self.accepted += 1
         return event

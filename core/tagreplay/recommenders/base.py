@@ -27,6 +27,10 @@ class Query(Struct):
             ranking = self._rankings[recommender] = recommender.suggest(self)
         return ranking
 
+    def shown(self, recommender: "Recommender") -> list[str]:
+        """The answer as a user gets it, even from a recommender that repeats or runs on."""
+        return [*dict.fromkeys(self.ask(recommender))][: self.limit]
+
 
 class Recommender(Struct, frozen=True, forbid_unknown_fields=True):
     """Ranks tags. Its fields are its parameters; what it learns lives in the indexes it names."""

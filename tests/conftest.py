@@ -1,0 +1,68 @@
+import json
+import os
+import shutil
+import subprocess
+from urllib.parse import quote
+from urllib.request import urlopen
+
+import pytest
+from hypothesis import settings
+
+from support import COMMAND, free_port
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith("TAGREPLAY_") and not name.startswith("TAGREPLAY_TEST_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def start():
+    """Start the command, or another program, and end it with the test."""
+    processes = []
+
+    def start(*arguments, program=COMMAND, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        processes.append(subprocess.Popen([*program, *map(str, arguments)], **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def prometheus(tmp_path, start):
+    """Start a real Prometheus on some targets, and return a function that queries it."""
+    if not shutil.which("prometheus"):
+        pytest.skip("prometheus is not installed")
+
+    def scraping(*targets):
+        jobs = [{"job_name": "tagreplay", "static_configs": [{"targets": targets}]}]
+        config = tmp_path / "prometheus.yml"
+        config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}))
+        address = f"127.0.0.1:{free_port()}"
+        start(
+            f"--config.file={config}",
+            f"--storage.tsdb.path={tmp_path / 'tsdb'}",
+            f"--web.listen-address={address}",
+            program=["prometheus"],
+            stderr=subprocess.DEVNULL,
+        )
+
+        def query(expression):
+            try:
+                with urlopen(f"http://{address}/api/v1/query?query={quote(expression)}") as answer:
+                    return json.load(answer)["data"]["result"]
+            except OSError:  # it is still starting
+                return []
+
+        return query
+
+    return scraping

@@ -1,0 +1,81 @@
+import pytest
+
+from tagreplay import Interaction, Request, SettingsError
+from tagreplay_producers.site import Site
+
+HASH = "1" + "f" * 31
+SEARCH = "https://search.example/?hl=de&q=semantic+web"
+bibsonomy = Site.load("bibsonomy")
+
+
+@pytest.mark.parametrize(
+    ("url", "page", "fields"),
+    [
+        ("/tag/a+b%20c%2B%2B/?page=2", "tag", {"tags": ("a", "b", "c++")}),
+        ("https://www.bibsonomy.org/user/x/a", "tag", {"tags": ("a",)}),
+        ("/group/g/a", "tag", {"tags": ("a",)}),
+        ("/search/q/a", "tag", {"tags": ("a",)}),
+        ("/search/a+%22b%22", "search", {"query": 'a "b"'}),
+        ("/user/j%C3%B6", "user", {"owner": "jö"}),
+        (f"/url/{HASH}", "resource", {"resource": HASH}),
+        (f"/publication/{HASH}", "resource", {"resource": HASH}),
+        (f"/bibtex/2{HASH}/x", "detail", {"resource": HASH, "owner": "x"}),
+        ("/concept/tag/c", "concept", {"concept": "c"}),
+        ("/concept/user/x/c", "concept", {"concept": "c", "owner": "x"}),
+        ("/concept/group/g/c", "concept", {"concept": "c", "group": "g"}),
+        (f"/editPublication?user=x&hash=2{HASH}", "copy", {"resource": HASH, "owner": "x"}),
+    ],
+)
+def test_routes(url, page, fields):
+    assert bibsonomy(Request(1, "u", url)) == Interaction(1, "u", page, **fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"agent": "Mozilla/5.0 (compatible; bingbot/2.0)"}, "bot"),
+        ({"agent": "python-requests/2.32"}, "bot"),
+        ({"user": ""}, "anonymous"),
+        ({"status": 302}, "redirect"),
+        ({"status": 404}, "failed"),
+        ({"method": "POST"}, "not a GET"),
+        ({"url": "/layout/harvard/tag/a", "referer": SEARCH}, "export"),
+        ({"url": "/publ/user/x"}, "export"),
+        ({"url": "/tag/a?format=json"}, "export"),
+        ({"url": "/login?next=/"}, "system page"),
+        ({"url": "/editBookmark?url=x"}, "no route"),
+        ({"url": "/", "referer": "https://www.bibsonomy.org/?q=own"}, "no route"),
+        ({"url": "/", "referer": "http://[broken?q=x"}, "no route"),
+    ],
+)
+def test_drops(fields, reason):
+    assert bibsonomy(Request(**{"time": 1, "user": "u", "url": "/tag/a", **fields})) == reason
+
+
+def test_external_query_joins_a_page_or_is_a_search():
+    found = [bibsonomy(Request(1, "u", url, SEARCH)) for url in ("/tag/a", "/popular")]
+    assert [(view.page, view.query) for view in found] == [
+        ("tag", "semantic web"),
+        ("search", "semantic web"),
+    ]
+
+
+def test_own_profile_needs_no_code():
+    site = Site("tag_separator = ','\n[[route]]\npage = 'tag'\npaths = ['/blog/tags/{tags}']")
+    assert site(Request(1, "u", "/blog/tags/c++,go")).tags == ("c++", "go")
+
+
+@pytest.mark.parametrize(
+    ("route", "cause"),
+    [
+        ("page = 'user'\npaths = ['/u']", "needs {owner}"),
+        ("page = 'tag'\npaths = ['/{tag}']", "tag is not one of"),
+        ("page = 'tag'\npaths = ['/({tags}']", "unterminated"),
+        ("page = 'home'\npaths = []", "'home'"),
+        ("page = ", "line 2"),
+    ],
+)
+def test_a_bad_profile_names_its_fault(tmp_path, route, cause):
+    (tmp_path / "site.toml").write_text(f"[[route]]\n{route}\n")
+    with pytest.raises(SettingsError, match=f"site.toml.*{cause}"):
+        Site.load(tmp_path / "site.toml")
