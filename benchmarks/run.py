@@ -7,9 +7,13 @@ import tempfile
 from pathlib import Path
 
 import embedded
+import streaming
 from tagreplay_producers.synthetic import PAPER_POSTS
 
-BENCHMARKS = {each.__name__: each for each in (embedded.replay,)}
+BENCHMARKS = {
+    each.__name__: each
+    for each in (embedded.replay, streaming.peers, streaming.partitions, streaming.latency)
+}
 
 
 def main():

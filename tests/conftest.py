@@ -2,12 +2,14 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import closing
 from urllib.parse import quote
 from urllib.request import urlopen
 
 import pytest
 from hypothesis import settings
 
+from brokers import OUTSIDE, Server, Topics
 from support import COMMAND, free_port
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -66,3 +68,32 @@ def prometheus(tmp_path, start):
         return query
 
     return scraping
+
+
+def _address(kind, folders):
+    if OUTSIDE:
+        yield OUTSIDE
+    else:
+        with closing(Server(kind, folders.mktemp(kind))) as server:
+            yield server.address
+
+
+@pytest.fixture(scope="session")
+def _noida(tmp_path_factory):
+    yield from _address("noida", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def _tansu(tmp_path_factory):
+    yield from _address("tansu", tmp_path_factory)
+
+
+@pytest.fixture
+def topics(_noida):
+    return Topics(_noida)
+
+
+@pytest.fixture
+def expiring_topics(_tansu):
+    """Topics on a broker that notices a killed worker."""
+    return Topics(_tansu)

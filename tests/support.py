@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import socket
 import subprocess
 import sys
@@ -97,7 +98,7 @@ def read_lines(path):
 
 def run(*arguments, status=0, **options):
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=240, **options
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options
     )
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
@@ -119,3 +120,24 @@ def wait_for(condition, seconds=60):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def finish(process, status=0):
+    """Wait for a started command, and return what it wrote to standard error."""
+    _, errors = process.communicate(timeout=120)
+    assert "Traceback" not in errors, errors
+    assert process.returncode == status, errors
+    return errors
+
+
+def served_at(process):
+    """The address on which a started command says that it serves."""
+    while not (found := re.search(r"http://(127\.0\.0\.1:\d+)", line := process.stderr.readline())):
+        assert line, "the command has ended"
+    return found[1]
+
+
+def results(folder, *arguments):
+    """The totals and the predictions file of `replay` or `monitor`."""
+    totals = run_json(*arguments, "--predictions", folder / "predictions.jsonl")
+    return totals, read_lines(folder / "predictions.jsonl")

@@ -9,7 +9,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from support import post, read_lines, run, run_json, view, wait_for, write_events
+from support import post, read_lines, run, run_json, served_at, view, wait_for, write_events
 
 POSTS = [post(n, "someone", f"r{n}", "Web css") for n in range(1, 5)]
 LOG = '192.0.2.1 - a [01/Jan/2006:00:00:00 +0000] "GET /tag/web HTTP/1.1" 200 1 "-" "Firefox/1"\n'
@@ -109,7 +109,7 @@ def test_unusable_input_ends_with_a_message_and_no_table(tmp_path, content, opti
 def metrics_address(tmp_path, start):
     path = write_events(tmp_path / "in", [*POSTS, post(1e6, "someone", "last", "x")])
     process = start("replay", path, "--port", 0, "--speed", 1000, "--max-idle", 100)
-    return re.search(r"http://(127\.0\.0\.1:\d+)", process.stderr.readline())[1]
+    return served_at(process)
 
 
 def test_metrics_hold_no_user_or_tag(metrics_address):

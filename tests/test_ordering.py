@@ -53,4 +53,4 @@ def test_pacing_does_not_drift_and_caps_idle_gaps():
         released += [now] * len(block)
         now += 0.001
     due = [time / 3600 for time in times[:-1]]
-    assert released == pytest.approx([*due, due[-1] + 2], abs=0.01)
+    assert released == pytest.approx([*due, due[-1] + 2], abs=0.03)

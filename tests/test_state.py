@@ -96,6 +96,7 @@ def test_crash_before_every_commit(tmp_path, monkeypatch):
             replay = Replay(pipeline, [file], commit_interval=0)
             monkeypatch.setattr(type(replay._commits), "due", True)
             report = replay.run(Intake().read([path]).blocks())
+            pipeline.engine.seal()
             pipeline.engine.purge()
         except Crash:
             return None

@@ -15,6 +15,10 @@ STATE = ("state", "cache_mb", "commit_interval")
 PACING = ("speed", "max_idle")
 SERVING = ("port", "host")
 OUTPUT = ("k", "window", "predictions", "json")
+SECURITY = ("tls", "tls_ca", "tls_cert", "sasl_mechanism", "sasl_user", "sasl_password")
+KAFKA = ("broker", "topic_prefix", *SECURITY, "verbose")
+MOVING = ("snapshots", "snapshot_interval", "session_timeout")
+TOPICS = ("partitions", "retention")
 
 _files = click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
@@ -44,6 +48,43 @@ def replay(settings: Settings, files: tuple[Path, ...]) -> None:
     from tagreplay_cli.replay import run_replay
 
     run_replay(settings, files)
+
+
+@commands.command()
+@_files
+@with_settings("plain", *INPUT, *PACING, *TOPICS, *KAFKA)
+def produce(settings: Settings, files: tuple[Path, ...]) -> None:
+    """Replay files and folders into Kafka."""
+    from tagreplay_cli.streaming import run_produce
+
+    run_produce(settings, files)
+
+
+@commands.command()
+@with_settings("recommenders", *CLEANING, *STATE, *MOVING, "window", "until_end", *SERVING, *KAFKA)
+def worker(settings: Settings) -> None:
+    """Suggest and score on Kafka, as one of a group of workers."""
+    from tagreplay_cli.streaming import run_worker
+
+    run_worker(settings)
+
+
+@commands.command()
+@with_settings("k", "predictions", "json", "until_end", *SERVING, *KAFKA)
+def monitor(settings: Settings) -> None:
+    """Follow the workers' results."""
+    from tagreplay_cli.streaming import run_monitor
+
+    run_monitor(settings)
+
+
+@commands.command()
+@with_settings("lateness", "site", "schema_registry", "until_end", *TOPICS, *SERVING, *KAFKA)
+def bridge(settings: Settings) -> None:
+    """Feed the workers from existing topics, named under [[sources]] in the settings file."""
+    from tagreplay_cli.streaming import run_bridge
+
+    run_bridge(settings)
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """`tagreplay replay` and `tagreplay demo`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from tagreplay.pipeline import Pipeline
 from tagreplay_cli import wiring
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.predictions import PredictionsFile
+from tagreplay_consumers.prometheus import SummaryCollector
 from tagreplay_consumers.summary import Summary
 from tagreplay_consumers.terminal import Terminal, print_result
 from tagreplay_producers.pacing import Pacer
@@ -29,8 +30,7 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
         summary = Summary(pipeline.report(), settings.k, synthetic=files is None)
         continuing = summary.report.time is not None
         _check_kind(pipeline, summary)
-        if settings.port is not None:
-            _serve(settings, lambda: summary, terminal)
+        wiring.serve(settings, stack, terminal, [SummaryCollector(lambda: summary)])
 
         traffic = wiring.read_traffic(settings, files, terminal) if files else _made_up(settings)
         stack.enter_context(closing(traffic))
@@ -85,17 +85,3 @@ def _made_up(settings: Settings) -> Traffic:
     for events in synthetic_traffic(settings.size, settings.seed):
         traffic.add("synthetic", events)
     return traffic
-
-
-def _serve(settings: Settings, current: Callable[[], Summary], terminal: Terminal) -> None:
-    from prometheus_client import CollectorRegistry, start_http_server
-
-    from tagreplay_consumers.prometheus import SummaryCollector
-
-    registry = CollectorRegistry()
-    registry.register(SummaryCollector(current))
-    try:
-        server, _ = start_http_server(settings.port or 0, settings.host, registry)
-    except OSError as error:
-        raise SettingsError(f"cannot serve on port {settings.port}: {error.strerror}") from None
-    terminal.note(f"Metrics: http://{settings.host}:{server.server_port}/metrics")

@@ -46,7 +46,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 _POSITIVE = click.FloatRange(0, min_open=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # it holds secrets
 class Settings:
     # Input
     format: str | None = _option(None, str, "NAME", "The files' format, if not recognised.")
@@ -81,11 +81,42 @@ class Settings:
     json: bool = _flag("Print the result as one JSON object.")
     port: int | None = _option(None, click.IntRange(0, 65535), "N", "Serve metrics on this port.")
     host: str = _option("127.0.0.1", str, "ADDRESS", "The address to serve on.")
+    # Kafka
+    broker: tuple[str, ...] = _option(("127.0.0.1:9092",), _Names(), "HOST:PORT", "The brokers.")
+    topic_prefix: str = _option("tagreplay.", str, "TEXT", "Put before every topic's name.")
+    partitions: int | None = _option(
+        None, click.IntRange(1, 256), "N", "For new topics; 1 by default."
+    )
+    retention: str | None = _option(None, str, "DURATION", "For new topics; for ever by default.")
+    tls: bool | None = _option(
+        None, bool, None, "On by default with SASL or a certificate.", is_flag=True
+    )
+    tls_ca: Path | None = _option(None, _FILE, "FILE", "The broker's certificate authority.")
+    tls_cert: Path | None = _option(None, _FILE, "FILE", "This client's certificate and key.")
+    sasl_mechanism: str | None = _option(
+        None,
+        click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], False),
+        "NAME",
+        "PLAIN or SCRAM-SHA-256 or -512.",
+    )
+    sasl_user: str | None = _option(None, str, "NAME", "With TAGREPLAY_SASL_PASSWORD.")
+    sasl_password: str | None = _option(None, str, None, "", hidden=True)
+    verbose: bool = _flag("Show the Kafka clients' logs.")
+    until_end: bool = _flag("Stop at the replay's end marker.")
+    plain: bool = _flag("Write one JSON event a record, to `requests` and `posts`.")
+    snapshots: Path | None = _option(None, _FOLDER, "DIR", "A folder that all workers share.")
+    snapshot_interval: float = _option(300.0, _POSITIVE, "SECONDS", "Between snapshots and purges.")
+    session_timeout: float = _option(
+        10.0, _POSITIVE, "SECONDS", "Silence after which partitions move."
+    )
+    lateness: str = _option("5s", str, "DURATION", "How far out of order events may come.")
+    schema_registry: str | None = _option(None, str, "URL", "For Avro sources.")
     # Demo
     size: int = _option(5000, click.IntRange(1), "POSTS", "How many posts to make up.")
     seed: int = _option(1, int, "N", "The same seed gives the same result.")
     # Tables, which only the settings file can hold
     synonyms: dict[str, str] = field(default_factory=dict)
+    sources: list[dict[str, Any]] = field(default_factory=list)
 
 
 _FIELDS = {each.name: each for each in fields(Settings)}
@@ -102,8 +133,9 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 
         run.__name__, run.__doc__ = command.__name__, command.__doc__
         for name in reversed(names):
+            flag = name.replace("_", "-")
             click.option(
-                "--" + name.replace("_", "-"),
+                f"--{flag}/--no-{flag}" if _FIELDS[name].type == bool | None else f"--{flag}",
                 envvar="TAGREPLAY_" + name.upper(),
                 default=_FIELDS[name].default,
                 show_default=bool(_FIELDS[name].default),
@@ -135,7 +167,7 @@ def _read_file(context: click.Context, parameter: click.Parameter, path: Path | 
         if name not in _FIELDS:
             raise click.BadParameter(f"{path}: no setting is called {key!r}")
         is_table = not _FIELDS[name].metadata
-        if is_table != isinstance(value, dict):
+        if is_table != isinstance(value[0] if value and type(value) is list else value, dict):
             raise click.BadParameter(f"{path}: {key} must {'' if is_table else 'not '}be a table")
         if is_table:
             context.meta["tables"][name] = value

@@ -5,16 +5,17 @@ import gc
 import signal
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from tagreplay.cleaning import Cleaning
 from tagreplay.errors import SettingsError
 from tagreplay.pipeline import Pipeline
-from tagreplay.recommenders import DEFAULT_LINE_UP, line_up
+from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, line_up
 from tagreplay.times import parse_duration
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.terminal import Terminal
@@ -48,10 +49,18 @@ def excluded_users(settings: Settings) -> set[str]:
     return users
 
 
+def recommenders(settings: Settings) -> dict[str, Recommender]:
+    return line_up(settings.recommenders or DEFAULT_LINE_UP)
+
+
+def site(settings: Settings) -> Site | None:
+    return Site.load(settings.site) if settings.site else None
+
+
 def open_pipeline(settings: Settings) -> Pipeline:
     # The store comes last, so that a bad setting creates no directory.
     pipeline = Pipeline(
-        line_up(settings.recommenders or DEFAULT_LINE_UP).values(),
+        recommenders(settings).values(),
         cleaning=cleaning(settings),
         exclude_users=excluded_users(settings),
         window=parse_duration(settings.window),
@@ -82,7 +91,6 @@ def check_outputs(files: Sequence[Path], *outputs: Path | None) -> None:
 
 
 def read_traffic(settings: Settings, files: Sequence[Path], terminal: Terminal) -> Traffic:
-    site = Site.load(settings.site) if settings.site else None
     counts: Counter[str] = Counter()
     with ExitStack() as stack:
         rejects = stack.enter_context(settings.rejects.open("wb")) if settings.rejects else None
@@ -97,7 +105,33 @@ def read_traffic(settings: Settings, files: Sequence[Path], terminal: Terminal) 
                 rejects.write(msgspec.json.encode(reject) + b"\n")
 
         options = ReadOptions(settings.format, settings.encoding)
-        return Intake(options, site, on_reject, terminal.note, terminal.reading).read(files)
+        return Intake(options, site(settings), on_reject, terminal.note, terminal.reading).read(
+            files
+        )
+
+
+def serve(
+    settings: Settings,
+    stack: ExitStack,
+    terminal: Terminal,
+    collectors: Iterable[Any],
+    ready: Callable[[], bool] = lambda: True,
+) -> None:
+    """Serve on `--port`, if it is given, until the stack unwinds."""
+    if settings.port is None:
+        return
+    from aiohttp import web
+    from prometheus_client import CollectorRegistry
+
+    from tagreplay_consumers.web.server import Server, status_routes
+
+    registry = CollectorRegistry()
+    for collector in collectors:
+        registry.register(collector)
+    app = web.Application()
+    app.add_routes(status_routes(registry, ready))
+    server = stack.enter_context(closing(Server(app, settings.host, settings.port)))
+    terminal.note(f"Metrics: {server.url}/metrics")
 
 
 @contextmanager

@@ -1,12 +1,14 @@
 """The running totals as Prometheus metrics. No label ever holds a user or a tag."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from tagreplay.metrics import Scores
 from tagreplay_consumers.summary import NOT_SCORED, Summary
+
+Lags = Mapping[tuple[str, int], int]
 
 
 class SummaryCollector(Collector):
@@ -55,3 +57,21 @@ def _quality(summary: Summary) -> Iterator[Metric]:
                     family.add_metric([label, scope, str(k)], getattr(scores, name))
     yield coverage
     yield from families.values()
+
+
+class StreamCollector(Collector):
+    """What one worker or bridge has done since it started, and how far it is behind."""
+
+    def __init__(self, role: str, current: Callable[[], tuple[int, int, Lags]]) -> None:
+        self._prefix, self._current = f"tagreplay_{role}", current
+
+    def collect(self) -> Iterator[Metric]:
+        events, dead_letters, lags = self._current()
+        yield CounterMetricFamily(f"{self._prefix}_events", "Events processed", events)
+        yield CounterMetricFamily(f"{self._prefix}_dead_letters", "Records refused", dead_letters)
+        lag = GaugeMetricFamily(
+            f"{self._prefix}_lag", "Records waiting to be read", labels=["topic", "partition"]
+        )
+        for (topic, partition), records in list(lags.items()):
+            lag.add_metric([topic, str(partition)], records)
+        yield lag

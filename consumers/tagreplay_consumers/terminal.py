@@ -57,15 +57,15 @@ class Terminal:
         self._console.out(printable(text), highlight=False)
 
     def reading(self, events: int) -> None:
-        self._show(f"reading: {events:,} events", 0, None)
+        self.show(f"reading: {events:,} events", 0, None)
 
     def running(self, summary: Summary, done: int = 0, total: int | None = None) -> None:
         report, k = summary.report, summary.k
         scores = "  ".join(f"{n} {r.by_k[k].f:.3f}" for n, r in report.recommenders.items())
         day = "" if report.time is None else format_time(report.time)[:10]
-        self._show(f"F@{k} {scores}  {day}", done, total)
+        self.show(f"F@{k} {scores}  {day}", done, total)
 
-    def _show(self, text: str, done: int, total: int | None) -> None:
+    def show(self, text: str, done: int, total: int | None) -> None:
         if time.monotonic() - self._shown < self._interval:
             return
         self._shown = time.monotonic()

@@ -1,5 +1,6 @@
 """Ordered events on their way from the producers to the engine."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,6 +30,14 @@ class Block:
         return type(self)(
             self.events[start:end], self.times[start:end], self.fingerprints[start:end]
         )
+
+    def pieces(self, size: int) -> Iterator[Self]:
+        """Blocks of about `size` events."""
+        start = 0
+        while start < len(self):
+            end = int(self.times.searchsorted(self.times[start : start + size][-1], "right"))
+            yield self.part(start, end)
+            start = end
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
         if kept.all():

@@ -171,16 +171,19 @@ class Engine:
         self._counts.put("", dict(self.counts))
         self.state.commit()
 
-    def purge(self) -> None:
-        """Commit, and destroy what is left of erased users.
+    def seal(self) -> None:
+        """At the end of the input, close a timestamp that holds an erasure, so that it applies.
 
-        An erasure in the open timestamp closes it: further events at that time are late.
+        Further events at that time are late.
         """
         if self._previewing:
             self._end_preview(keep=False)
         if any(type(change) is Erase for change in self._moment.held):
             self._close()
             self._moment.time += INSTANT
+
+    def purge(self) -> None:
+        """Commit, and destroy what is left of erased users."""
         self.commit()
         if self._moment.unpurged:
             self.folksonomy.windows.blank_owners(self.folksonomy.erased)

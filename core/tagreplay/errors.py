@@ -17,6 +17,10 @@ class StateError(TagreplayError):
     """Stored state that is in use, damaged, or made under other settings."""
 
 
+class BusError(TagreplayError):
+    """A broker that cannot be reached, or topics that cannot be continued."""
+
+
 def quoted(value: object, limit: int = 60) -> str:
     """A user's value for a message: short, and with control characters escaped."""
     text = repr(value)

@@ -122,6 +122,7 @@ class Pipeline:
         """Commit, destroy what is left of erased users, and release the store."""
         try:
             if not self._torn:
+                self.engine.seal()
                 self.engine.purge()
         finally:
             self.state.store.close()

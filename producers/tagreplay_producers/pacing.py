@@ -10,7 +10,7 @@ from tagreplay.blocks import Block
 
 DEFAULT_MAX_IDLE = 5.0
 _TICK = 0.05  # the longest sleep, so that the caller can always stop or redraw soon
-_SHORTEST_SLEEP = 0.002
+_BEAT = 0.02  # the least time between two releases, so that dense traffic comes in batches
 
 
 class Pacer:
@@ -34,7 +34,7 @@ class Pacer:
         if self.speed is None:
             yield from blocks
             return
-        last_time = last_due = math.nan
+        last_time, last_due, released = math.nan, math.nan, -math.inf
         for block in filter(len, blocks):
             if math.isnan(last_time):
                 last_time, last_due = block.times[0], self._clock()
@@ -42,9 +42,11 @@ class Pacer:
             due = last_due + np.minimum(gaps / self.speed, self._max_idle).cumsum()
             start = 0
             while start < len(block):
-                if (wait := due[start] - self._clock()) > 0:
-                    self._sleep(min(max(wait, _SHORTEST_SLEEP), _TICK))
-                end = int(due.searchsorted(self._clock(), "right"))
+                wake = min(max(due[start], released + _BEAT), due[-1])
+                if (wait := wake - self._clock()) > 0:
+                    self._sleep(min(wait, _TICK))
+                released = self._clock()
+                end = int(due.searchsorted(released, "right"))
                 yield block.part(start, end)
                 start = end
             last_time, last_due = block.times[-1], due[-1]

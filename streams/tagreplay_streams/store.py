@@ -64,6 +64,12 @@ class RocksStore:
             self._db.close()
             self._db = self._open()
 
+    def copy_to(self, directory: Path) -> None:
+        """Make a consistent copy, which opens as a store, in a new directory."""
+        with self._explained():
+            directory.mkdir(mode=0o700, parents=True)
+            rocksdict.Checkpoint(self._db).create_checkpoint(str(directory / "rocksdb"))
+
     def close(self) -> None:
         try:
             with self._explained():

@@ -1,0 +1,49 @@
+"""An HTTP server on a thread of its own."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+
+from tagreplay.errors import SettingsError
+
+
+def status_routes(registry: CollectorRegistry, ready: Callable[[], bool]) -> list[web.RouteDef]:
+    async def metrics(request: web.Request) -> web.Response:
+        body = generate_latest(registry)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def health(request: web.Request) -> web.Response:
+        return web.json_response({"status": "alive"})
+
+    async def readiness(request: web.Request) -> web.Response:
+        status, code = ("ready", 200) if ready() else ("not ready", 503)
+        return web.json_response({"status": status}, status=code)
+
+    return [
+        web.get("/metrics", metrics),
+        web.get("/healthz", health),
+        web.get("/readyz", readiness),
+    ]
+
+
+class Server:
+    def __init__(self, app: web.Application, host: str, port: int) -> None:
+        self.loop = asyncio.new_event_loop()
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+        self.loop.run_until_complete(self._runner.setup())
+        try:
+            self.loop.run_until_complete(web.TCPSite(self._runner, host, port).start())
+        except OSError as error:
+            raise SettingsError(f"cannot serve on {host}:{port}: {error.strerror}") from None
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._runner.addresses[0][1]}"
+        self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self.loop).result()
+        self.loop.call_soon_threadsafe(self.loop.stop)
+        self._thread.join()
+        self.loop.close()

@@ -1,0 +1,71 @@
+"""The records of the `events`, `predictions` and `metrics` topics."""
+
+import zlib
+from functools import lru_cache
+
+from msgspec import Struct
+
+from tagreplay.engine import Output
+from tagreplay.evaluator import Report
+from tagreplay.events import Event
+
+
+@lru_cache(1 << 17)
+def partition_of(user: str, partitions: int) -> int:
+    return zlib.crc32(user.encode()) % partitions
+
+
+class InputCounts(Struct, frozen=True):
+    """What became of the records that the sequencer read and that are no events."""
+
+    rejected: int = 0
+    dropped: dict[str, int] = {}
+
+
+class Envelope(Struct):
+    """One partition's share of the events numbered from `start` to before `end`."""
+
+    log: str  # tells this topic from an earlier one of the same name
+    start: int
+    end: int
+    numbers: list[int]
+    events: list[Event]
+    cursor: bytes  # what the sequencer needs to resume
+    counts: InputCounts
+    sent: float
+    more: bool = False  # the next envelope continues this one's last timestamp
+    final: bool = False  # the end marker
+
+
+class Progress(Struct):
+    """How far the engine of one partition has come."""
+
+    offset: int = 0  # of the next envelope
+    end: int = 0  # the number of the next event
+    batches: int = 0
+    final: bool = False
+    time: float | None = None
+    counts: dict[str, int] = {}
+    input: InputCounts = InputCounts()
+    labels: list[str] = []
+
+
+class Batch(Struct):
+    """Outputs of one partition. `progress.batches` numbers it, so that readers drop repeats."""
+
+    partition: int
+    progress: Progress
+    outputs: list[Output]
+    numbers: list[int]  # of the predictions' posts
+    sent: float  # when the sequencer sent the events
+
+
+class Metrics(Struct):
+    """The running totals, up to but not including `offset` of the predictions topic."""
+
+    report: Report
+    input: InputCounts
+    offset: int
+    event_offsets: list[int]
+    final: bool
+    sent: float  # when the sequencer sent the oldest events that the previous record lacked

@@ -1,0 +1,8 @@
+# A Secret named tagreplay holds TAGREPLAY_TOKEN, and TAGREPLAY_SASL_PASSWORD if one is needed.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: tagreplay
+data:
+  TAGREPLAY_BROKER: kafka:9092
+  TAGREPLAY_PARTITIONS: "4"

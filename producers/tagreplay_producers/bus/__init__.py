@@ -1,0 +1,1 @@
+"""Kafka clients, and publishing events through them."""

@@ -1,0 +1,1 @@
+"""From topics that someone else owns to the `events` topic."""

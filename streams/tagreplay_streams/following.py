@@ -1,0 +1,110 @@
+"""Following the Kafka pipeline from outside: its metrics, its end, and its predictions."""
+
+import heapq
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import msgspec
+
+from tagreplay.engine import Prediction
+from tagreplay.envelopes import Metrics, Progress
+from tagreplay_producers.bus.broker import Broker
+from tagreplay_producers.bus.clients import Reader
+from tagreplay_producers.bus.sequencer import last_envelopes
+from tagreplay_streams.worker.stages import decode_batch, is_next
+
+
+def await_log(
+    broker: Broker, note: Callable[[str], None], stopped: Callable[[], bool]
+) -> tuple[int, str] | None:
+    """The partition count and id of the `events` topic, once it has a record."""
+    topic, waiting = broker.topic("events"), False
+    while not stopped():
+        if count := broker.partition_counts().get(topic):
+            with closing(Reader(broker)) as reader:
+                for envelope in last_envelopes(reader, topic, count).values():
+                    return count, envelope.log
+        if not waiting:
+            note(f"Waiting for `produce` or `bridge` to write {topic}.")
+        waiting = True
+        time.sleep(0.3)
+    return None
+
+
+class MetricsFeed:
+    def __init__(self, broker: Broker, partitions: int) -> None:
+        self._reader = Reader(broker)
+        self._events = [(broker.topic("events"), partition) for partition in range(partitions)]
+        place = broker.topic("metrics"), 0
+        self._reader.follow({place: max(0, self._reader.ends([place])[place] - 1)})
+        self.latest: Metrics | None = None
+
+    def poll(self, seconds: float) -> None:
+        for records in self._reader.poll(seconds).values():
+            metrics = msgspec.json.decode(records[-1].value or b"", type=Metrics)
+            # A restarted evaluator passes through earlier totals again.
+            if self.latest is None or metrics.offset >= self.latest.offset:
+                self.latest = metrics
+
+    def finished(self) -> bool:
+        """Whether the totals cover an end marker that no event follows."""
+        if self.latest is None or not self.latest.final:
+            return False
+        ends = self._reader.ends(self._events)
+        return all(self.latest.event_offsets[place[1]] >= end for place, end in ends.items())
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+class PredictionsFeed:
+    """Every prediction once, in the order of the input."""
+
+    def __init__(self, broker: Broker, partitions: int) -> None:
+        self._reader = Reader(broker)
+        self._reader.follow({(broker.topic("predictions"), 0): 0})
+        self._progress = [Progress() for _ in range(partitions)]
+        # Batches wait on disk, as one partition may be far ahead: (first number, place, size).
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._waiting: list[tuple[int, int, int]] = []
+        self._due: list[tuple[int, Prediction]] = []
+        self.offset = 0
+
+    def poll(self, seconds: float) -> Iterator[Prediction]:
+        for records in self._reader.poll(seconds).values():
+            for record in records:
+                self._take(record.value or b"")
+                self.offset = record.offset + 1
+        passed = min(progress.end for progress in self._progress)
+        while True:
+            soonest = min(passed, self._due[0][0]) if self._due else passed
+            if self._waiting and self._waiting[0][0] < soonest:
+                _, place, size = heapq.heappop(self._waiting)
+                batch = decode_batch(os.pread(self._file.fileno(), size, place))
+                for number, output in zip(batch.numbers, batch.outputs, strict=True):
+                    if isinstance(output, Prediction):
+                        heapq.heappush(self._due, (number, output))
+            elif soonest < passed:
+                yield heapq.heappop(self._due)[1]
+            else:
+                break
+        if not self._waiting:
+            self._file.truncate(self._file.seek(0))
+
+    def close(self) -> None:
+        self._reader.close()
+        self._file.close()
+
+    def _take(self, record: bytes) -> None:
+        try:
+            batch = decode_batch(record)
+        except msgspec.DecodeError:  # the evaluator has sent it to the dead letters
+            return
+        if is_next(batch, self._progress[batch.partition]):
+            self._progress[batch.partition] = batch.progress
+            if numbers := [number for number in batch.numbers if number >= 0]:
+                heapq.heappush(self._waiting, (numbers[0], self._file.tell(), len(record)))
+                self._file.write(record)

@@ -1,0 +1,57 @@
+"""A Faust application that reads from the offsets in our stores, not from the group's."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import faust
+from faust.transport.drivers import aiokafka
+from faust.types import TP
+
+from tagreplay_producers.bus.broker import MAX_RECORD_BYTES, Broker
+
+Offsets = Callable[[set[TP]], Mapping[TP, int]]
+
+
+def make_app(broker: Broker, directory: Path, session_timeout: float, offsets: Offsets) -> Any:
+    credentials: Any = None
+    if broker.sasl_mechanism:
+        credentials = faust.SASLCredentials(
+            username=broker.sasl_user,
+            password=broker.sasl_password,
+            mechanism=broker.sasl_mechanism,
+            ssl_context=broker.ssl_context,
+        )
+    elif broker.ssl_context:
+        credentials = faust.SSLCredentials(broker.ssl_context)
+    app: Any = faust.App(
+        broker.topic("workers"),
+        broker=[f"kafka://{address}" for address in broker.addresses],
+        broker_credentials=credentials,
+        broker_session_timeout=session_timeout,
+        broker_heartbeat_interval=min(1.0, session_timeout / 3),
+        broker_request_timeout=max(90.0, session_timeout),
+        broker_max_poll_records=32,
+        stream_buffer_maxsize=32,
+        stream_wait_empty=False,  # whatever is dropped in a rebalance is read again
+        stream_recovery_delay=0.0,
+        producer_acks=-1,
+        producer_max_request_size=MAX_RECORD_BYTES,
+        producer_max_batch_size=1,  # a record is already a batch
+        table_standby_replicas=0,  # there are no tables: this selects the round-robin assignor
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+        datadir=directory,
+    )
+
+    class Consumer(aiokafka.Consumer):
+        # Faust seeks after `on_partitions_assigned`, so a seek in that signal would be undone.
+        async def seek_to_committed(self) -> Mapping[TP, int]:
+            wanted = offsets(self.assignment())
+            for partition, offset in wanted.items():
+                await self._seek(partition, offset)
+            return wanted
+
+    app.transport.Consumer = Consumer
+    return app

@@ -1,0 +1,252 @@
+"""A worker: the partitions that the group gives it, their commits, and their moves."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from faust.types import TP
+
+from tagreplay.envelopes import Metrics
+from tagreplay.errors import BusError
+from tagreplay.state import State
+from tagreplay_producers.bus.broker import Broker
+from tagreplay_producers.bus.clients import Reader
+from tagreplay_streams.cadence import Cadence
+from tagreplay_streams.dead_letters import dead_letter
+from tagreplay_streams.store import RocksStore
+from tagreplay_streams.worker.faust_app import make_app
+from tagreplay_streams.worker.shelf import Shelf
+from tagreplay_streams.worker.stages import EngineFactory, EvaluatorStage, RecommenderStage, Stage
+
+_TICK = 0.02
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    broker: Broker
+    partitions: int
+    log: str
+    directory: Path
+    snapshots: Path | None
+    engine: EngineFactory
+    window: float
+    cache_mb: float
+    commit_interval: float
+    snapshot_interval: float
+    session_timeout: float
+
+
+@dataclass
+class Observer:
+    """What a worker tells of itself."""
+
+    note: Callable[[str], None] = lambda text: None
+    metrics: Callable[[Metrics | None], None] = lambda metrics: None  # None: it has moved away
+    lags: dict[tuple[str, int], int] = field(default_factory=dict)
+    ready: bool = False
+    events: int = 0
+    rejected: int = 0
+
+
+@dataclass
+class _Slot:
+    name: str
+    store: RocksStore
+    stage: Stage
+    committed: int
+
+
+class Worker:
+    def __init__(self, settings: WorkerSettings, observer: Observer) -> None:
+        self._settings, self._observer, self._broker = settings, observer, settings.broker
+        self._shelf = Shelf(settings.directory, settings.snapshots, settings.log)
+        self.slots: dict[TP, _Slot] = {}
+        self._in_flight: Awaitable[object] | None = None
+        self._commits = Cadence(settings.commit_interval, share=0.04)
+        self._snapshots = Cadence(settings.snapshot_interval, share=0.02)
+        self._reports = Cadence(0.05, share=0.03)
+        self._failure: BaseException | None = None
+        self._lock = asyncio.Lock()  # between taking a record and handing over its output
+
+    async def run(self, stopped: Callable[[], bool]) -> None:
+        settings = self._settings
+        settings.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._app = app = make_app(
+            self._broker, settings.directory / "faust", settings.session_timeout, self._assigned
+        )
+        for name, agent in (("events", "recommender"), ("predictions", "evaluator")):
+            topic = app.topic(self._broker.topic(name), value_serializer="raw")
+            app.agent(topic, name=agent)(self._agent)
+        app.on_partitions_revoked.connect(self._revoked)
+        app.on_partitions_assigned.connect(self._on_assigned)
+        starting = asyncio.ensure_future(app.start())
+        try:
+            with self._broker.explained():
+                while not stopped():
+                    await asyncio.sleep(_TICK)
+                    failure = self._failure or app.crash_reason
+                    if failure or (starting.done() and (failure := starting.exception())):
+                        raise failure
+                    await self._tick(ready=starting.done() and not app.rebalancing)
+                await self._commit(snapshot=True)
+        finally:
+            self._failure = self._failure or asyncio.CancelledError()
+            starting.cancel()
+            for slot in self.slots.values():
+                slot.store.close()
+            self.slots.clear()
+            await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=10)
+
+    async def _agent(self, stream: Any) -> None:
+        events: AsyncIterable[Any] = stream.events()
+        async for event in events:
+            # Faust would skip a record whose agent fails. Here a failure stops the worker.
+            try:
+                async with self._lock:
+                    await self._take(event.message)
+            except Exception as error:
+                self._failure = self._failure or error
+            await asyncio.sleep(0)  # lets the output leave, and the other agent run
+
+    async def _take(self, message: Any) -> None:
+        slot = self.slots.get(message.tp)
+        if self._failure or slot is None or message.offset < slot.stage.offset:
+            return
+        stage = slot.stage
+        if message.offset > stage.offset:  # records were dropped in a rebalance, or deleted
+            self._check_log({message.tp: stage.offset})
+            await self._app.consumer.seek(message.tp, stage.offset)
+            return
+        before = stage.engine.counts["events"] if isinstance(stage, RecommenderStage) else 0
+        try:
+            outputs = stage.take(message.value or b"")
+        except msgspec.DecodeError as error:
+            self._observer.rejected += 1
+            letter = dead_letter(message, f"not a record of tagreplay: {error}")
+            await self._send("dead-letters", letter)
+            outputs = stage.skip()
+        stage.offset += 1
+        if isinstance(stage, RecommenderStage):
+            self._observer.events += stage.engine.counts["events"] - before
+        for output in outputs:
+            await self._send("predictions", output)
+        await self._report()
+
+    async def _tick(self, *, ready: bool) -> None:
+        self._observer.ready = ready
+        ends = self._app.monitor.tp_end_offsets
+        self._observer.lags = {
+            (tp.topic, tp.partition): max(0, (ends.get(tp) or 0) - slot.stage.offset)
+            for tp, slot in self.slots.items()
+        }
+        async with self._lock:
+            await self._report()
+        if self._snapshots.due:
+            with self._snapshots.working():
+                await self._commit(snapshot=True)
+        elif self._commits.due or any(s.stage.state.overflowing for s in self.slots.values()):
+            with self._commits.working():
+                await self._commit()
+
+    async def _report(self) -> None:
+        stage = self._evaluator()
+        if stage and stage.unreported is not None and (self._reports.due or stage.final):
+            with self._reports.working():
+                metrics = stage.metrics()
+            self._observer.metrics(metrics)
+            await self._send("metrics", msgspec.json.encode(metrics), key=b"metrics")
+
+    async def _commit(self, *, snapshot: bool = False) -> None:
+        async with self._lock:
+            if self._failure:
+                return
+            # 1. Output reaches the broker. After a crash here it is made and sent again, with the
+            #    same batch numbers, and its readers drop it.
+            if self._in_flight:
+                await self._in_flight
+            for slot in self.slots.values():
+                # 2. One atomic write moves the state together with its offset.
+                if snapshot or slot.stage.settled > slot.committed:
+                    slot.committed = slot.stage.settled
+                    self._shelf.mark(slot.stage.state, slot.committed)
+                    slot.stage.commit(purge=snapshot)
+                # 3. A snapshot copies only what is committed.
+                if snapshot:
+                    self._shelf.publish(slot.name, slot.store, slot.committed)
+
+    async def _send(self, topic: str, value: bytes, key: bytes | None = None) -> None:
+        # One at a time: a record that passed a failed one would leave a gap in the log.
+        if self._in_flight:
+            await self._in_flight
+        name, producer = self._broker.topic(topic), self._app.producer
+        self._in_flight = await producer.send(name, key, value, 0, time.time(), None)
+
+    async def _revoked(self, app: Any, revoked: set[TP], **_: Any) -> None:
+        await self._commit(snapshot=self._settings.snapshots is not None)
+
+    async def _on_assigned(self, app: Any, assigned: set[TP], **_: Any) -> None:
+        self._assigned(assigned)
+
+    def _assigned(self, assignment: set[TP]) -> dict[TP, int]:
+        """Hold exactly these partitions, and say where each is to be read from."""
+        if self._failure:
+            return {}
+        try:
+            for tp in self.slots.keys() - assignment:
+                slot = self.slots.pop(tp)
+                slot.store.close()
+                self._shelf.give_up(slot.name, slot.committed)
+                self._observer.note(f"{slot.name} has moved to another worker")
+            new = sorted(assignment - self.slots.keys())
+            for tp in new:
+                self.slots[tp] = self._open(tp)
+            if new:
+                self._check_log({tp: self.slots[tp].stage.offset for tp in new})
+        except Exception as error:
+            self._failure = error
+        if self._evaluator() is None:
+            self._observer.metrics(None)
+        return {tp: slot.stage.offset for tp, slot in self.slots.items()}
+
+    def _open(self, tp: TP) -> _Slot:
+        settings = self._settings
+        name = f"{tp.topic.removeprefix(self._broker.prefix)}-{tp.partition}"
+        store = self._shelf.open(name)
+        state = State(store, settings.cache_mb / settings.partitions)
+        stage: Stage
+        if tp.topic == self._broker.topic("events"):
+            stage = RecommenderStage(state, settings.engine, tp.partition, settings.partitions)
+        else:
+            stage = EvaluatorStage(state, settings.window, settings.partitions)
+            if stage.offset:
+                stage.unreported = 0  # the last metrics may never have been sent
+        self._observer.note(f"{name} starts at offset {stage.offset}")
+        return _Slot(name, store, stage, stage.settled)
+
+    def _evaluator(self) -> EvaluatorStage | None:
+        slot = self.slots.get(TP(self._broker.topic("predictions"), 0))
+        return slot.stage if slot and isinstance(slot.stage, EvaluatorStage) else None
+
+    def _check_log(self, offsets: dict[TP, int]) -> None:
+        with ThreadPoolExecutor(1) as thread:  # the reader runs an event loop of its own
+            thread.submit(_check_reach, self._broker, offsets).result()
+
+
+def _check_reach(broker: Broker, offsets: dict[TP, int]) -> None:
+    with closing(Reader(broker)) as reader:
+        starts, ends = reader.starts(offsets), reader.ends(offsets)
+    for tp, offset in offsets.items():
+        needed = f"partition {tp.partition} of {tp.topic} is needed from offset {offset}"
+        if starts[tp] > offset:
+            raise BusError(
+                f"{needed}, but the log no longer reaches back that far: it starts at "
+                f"{starts[tp]}. Give --snapshots with a later snapshot, or start new topics"
+            )
+        if ends[tp] < offset:
+            raise BusError(f"{needed}, but the log ends at {ends[tp]}: the broker has lost records")

@@ -1,0 +1,91 @@
+"""Where a worker keeps each partition's store, and the snapshots by which partitions move."""
+
+import secrets
+import shutil
+from pathlib import Path
+
+from tagreplay.errors import StateError
+from tagreplay.state import State, Table
+from tagreplay_streams.store import RocksStore
+
+_ATTEMPTS = 3
+
+
+class Shelf:
+    """A snapshot is the folder `SNAPSHOTS/LOG/NAME/OFFSET`, which appears whole or not at all."""
+
+    def __init__(self, directory: Path, snapshots: Path | None, log: str) -> None:
+        self._directory, self._log = directory, log
+        self._snapshots = snapshots and snapshots / log
+
+    def open(self, name: str) -> RocksStore:
+        """The local store, or the newest snapshot if that has come further."""
+        local = self._directory / name
+        store = RocksStore(local)
+        log, offset = marks(State(store))[""]
+        if log not in ("", self._log):
+            store.close()
+            raise StateError(f"{local} belongs to other topics: remove it, or use another --state")
+        newest = self._newest(name)
+        if newest is None or int(newest.name) <= offset:
+            return store
+        store.close()
+        self._restore(name, local)
+        return RocksStore(local)
+
+    def mark(self, state: State, offset: int) -> None:
+        """Put the next offset to read into the state's next commit."""
+        marks(state).put("", (self._log, offset))
+
+    def publish(self, name: str, store: RocksStore, offset: int) -> None:
+        if self._snapshots is None:
+            return
+        folder = self._snapshots / name
+        newest = self._newest(name)
+        if newest and int(newest.name) >= offset:
+            return
+        draft = folder / f"draft-{secrets.token_hex(4)}"
+        store.copy_to(draft)
+        draft.rename(folder / str(offset))
+        # Older snapshots go at once: they may hold users who were erased since.
+        for other in folder.iterdir():
+            if not other.name.isdigit() or int(other.name) < offset:
+                shutil.rmtree(other, ignore_errors=True)
+
+    def give_up(self, name: str, offset: int) -> None:
+        """Remove a closed store that a snapshot makes needless."""
+        newest = self._newest(name)
+        if newest and int(newest.name) >= offset:
+            self._discard(self._directory / name)
+
+    def _newest(self, name: str) -> Path | None:
+        found = (self._snapshots / name).glob("[0-9]*") if self._snapshots else ()
+        return max(found, key=lambda path: int(path.name), default=None)
+
+    def _restore(self, name: str, local: Path) -> None:
+        draft = local.with_suffix(".draft")
+        for _ in range(_ATTEMPTS):
+            shutil.rmtree(draft, ignore_errors=True)
+            source = self._newest(name) or local
+            try:
+                shutil.copytree(source, draft)
+            except OSError as error:
+                failure = str(error)
+                continue
+            # A snapshot is removed only after a newer one has appeared.
+            if self._newest(name) == source:
+                self._discard(local)
+                draft.rename(local)
+                return
+            failure = "it keeps being replaced"
+        raise StateError(f"cannot restore the snapshot of {name}: {failure}")
+
+    def _discard(self, local: Path) -> None:
+        """Rename first, so that a crash never leaves half a store under its name."""
+        old = local.with_suffix(".old")
+        shutil.rmtree(old, ignore_errors=True)
+        shutil.rmtree(local.rename(old))
+
+
+def marks(state: State) -> Table[str, tuple[str, int]]:
+    return state.table("offset", tuple[str, int], lambda: ("", 0))

@@ -1,0 +1,187 @@
+"""What the two agents do with a record. Each stage is a pure function of its partition's log."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from tagreplay.engine import Engine, Output, Prediction, Withdrawal
+from tagreplay.envelopes import Batch, Envelope, Metrics, Progress, partition_of
+from tagreplay.errors import BusError
+from tagreplay.evaluator import Evaluator
+from tagreplay.events import Event, Post
+from tagreplay.state import State, Table
+
+EngineFactory = Callable[[State, Callable[[str], bool]], Engine]
+_OUTPUTS_PER_BATCH = 100
+_encode = msgspec.msgpack.Encoder().encode
+_decode_envelope = msgspec.msgpack.Decoder(Envelope).decode
+decode_batch = msgspec.msgpack.Decoder(Batch).decode
+
+
+class Stage(ABC):
+    state: State
+    offset: int  # the next record to read
+
+    @property
+    @abstractmethod
+    def settled(self) -> int:
+        """The offset from which a restart would read after a commit now."""
+
+    @abstractmethod
+    def take(self, record: bytes) -> list[bytes]:
+        """Process the record at `offset`, and return the records to send on."""
+
+    def skip(self) -> list[bytes]:
+        """Pass over the record at `offset`, and return the records that say so."""
+        return []
+
+    @abstractmethod
+    def commit(self, *, purge: bool) -> None: ...
+
+
+class RecommenderStage(Stage):
+    """One partition of `events`."""
+
+    def __init__(self, state: State, engine: EngineFactory, partition: int, count: int) -> None:
+        self.state, self._partition = state, partition
+        self.engine = engine(state, lambda user: partition_of(user, count) == partition)
+        self._stored: Table[str, Progress] = state.table("progress", Progress, Progress)
+        self.progress = self._stored[""]
+        self.offset, self._end = self.progress.offset, self.progress.end
+        # Events of a timestamp that goes on in the next envelope.
+        self._events: list[Event] = []
+        self._numbers: list[int] = []
+
+    @property
+    def settled(self) -> int:
+        return self.progress.offset
+
+    def take(self, record: bytes) -> list[bytes]:
+        envelope = _decode_envelope(record)
+        if envelope.start > self._end:
+            raise BusError(
+                f"partition {self._partition} lacks the events {self._end} to {envelope.start}"
+            )
+        if envelope.end < self._end:
+            return self.skip()
+        # A restarted sequencer may repeat what was still on its way.
+        new = bisect_left(envelope.numbers, self._end)
+        self._events += envelope.events[new:]
+        self._numbers += envelope.numbers[new:]
+        self._end = envelope.end
+        if envelope.more:
+            return []
+        outputs = self.engine.step(self._events)
+        if envelope.final:
+            self.engine.seal()
+        records = list(self._batches(outputs, envelope))
+        self._events, self._numbers = [], []
+        return records
+
+    def skip(self) -> list[bytes]:
+        if self._events:
+            return []
+        self.progress.batches += 1
+        self.progress.offset = self.offset + 1
+        return [_encode(Batch(self._partition, self.progress, [], [], 0))]
+
+    def commit(self, *, purge: bool) -> None:
+        self._stored.put("", self.progress)
+        (self.engine.purge if purge else self.engine.commit)()
+
+    def _batches(self, outputs: list[Output], envelope: Envelope) -> Iterator[bytes]:
+        numbers = self._post_numbers(outputs)
+        progress = self.progress
+        for start in range(0, len(outputs) or 1, _OUTPUTS_PER_BATCH):
+            end = start + _OUTPUTS_PER_BATCH
+            progress.batches += 1
+            progress.labels = list(self.engine.recommenders)
+            progress.final = envelope.final and end >= len(outputs)
+            if end >= len(outputs):
+                progress.offset, progress.end = self.offset + 1, envelope.end
+                progress.counts, progress.input = dict(self.engine.counts), envelope.counts
+                progress.time = self.engine.watermark if envelope.end else None
+            batch = Batch(
+                self._partition, progress, outputs[start:end], numbers[start:end], envelope.sent
+            )
+            yield _encode(batch)
+
+    def _post_numbers(self, outputs: list[Output]) -> list[int]:
+        """Each prediction's event number, by which a reader restores the input's order."""
+        pairs = zip(self._numbers, self._events, strict=True)
+        posts = ((n, (e.time, e.user, e.resource)) for n, e in pairs if type(e) is Post)
+        return [
+            next(n for n, key in posts if key == (output.time, output.user, output.resource))
+            if isinstance(output, Prediction)
+            else -1
+            for output in outputs
+        ]
+
+
+def is_next(batch: Batch, progress: Progress) -> bool:
+    """Whether a batch follows its partition's progress. A restarted worker sends some again."""
+    if batch.progress.batches > progress.batches + 1:
+        raise BusError(f"the predictions topic lacks batches of partition {batch.partition}")
+    return batch.progress.batches > progress.batches
+
+
+class _Tally(msgspec.Struct):
+    offset: int = 0
+    partitions: dict[int, Progress] = {}
+    unpurged: bool = False
+
+
+class EvaluatorStage(Stage):
+    """The one partition of `predictions`."""
+
+    def __init__(self, state: State, window: float, count: int) -> None:
+        self.state, self.evaluator = state, Evaluator(state, window)
+        self._stored: Table[str, _Tally] = state.table("tally", _Tally, _Tally)
+        self._tally = self._stored[""]
+        for partition in range(count):
+            self._tally.partitions.setdefault(partition, Progress())
+        self.offset = self._tally.offset
+        # When the sequencer sent the oldest events that no metrics record covers yet.
+        self.unreported: float | None = None
+
+    @property
+    def settled(self) -> int:
+        return self.offset
+
+    @property
+    def final(self) -> bool:
+        return all(progress.final for progress in self._tally.partitions.values())
+
+    def take(self, record: bytes) -> list[bytes]:
+        batch = decode_batch(record)
+        if is_next(batch, self._tally.partitions[batch.partition]):
+            self.evaluator.add(batch.outputs)
+            self._tally.partitions[batch.partition] = batch.progress
+            self._tally.unpurged |= Withdrawal in map(type, batch.outputs)
+            self.unreported = min(batch.sent, self.unreported or batch.sent)
+        return []
+
+    def metrics(self) -> Metrics:
+        partitions = [progress for _, progress in sorted(self._tally.partitions.items())]
+        newest = max(partitions, key=lambda progress: progress.end)
+        counts = sum((Counter(progress.counts) for progress in partitions), Counter[str]())
+        times = [progress.time for progress in partitions if progress.time is not None]
+        report = msgspec.structs.replace(
+            self.evaluator.report(newest.labels),
+            counts=dict(sorted(counts.items())),
+            time=max((time for time in times if time > -float("inf")), default=None),
+        )
+        offsets = [progress.offset for progress in partitions]
+        sent, self.unreported = self.unreported or 0, None
+        return Metrics(report, newest.input, self.offset, offsets, self.final, sent)
+
+    def commit(self, *, purge: bool) -> None:
+        self._tally.offset = self.offset
+        self._stored.put("", self._tally)
+        self.state.commit()
+        if purge and self._tally.unpurged:
+            self.state.store.purge()
+            self._tally.unpurged = False

@@ -1,0 +1,75 @@
+"""What can be checked of deploy/ without a container engine."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from support import ROOT, post, served_at, wait_for, write_events
+from tagreplay_cli.main import commands
+
+DEPLOY = ROOT / "deploy"
+COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
+MANIFESTS = [
+    manifest
+    for path in sorted(DEPLOY.glob("kubernetes/*.yaml"))
+    for manifest in yaml.safe_load_all(path.read_text())
+]
+
+
+def tool(*command, **options):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_promtool_accepts_the_configuration_and_rules():
+    tool("promtool", "check", "config", "--syntax-only", DEPLOY / "prometheus/prometheus.yml")
+    tool("promtool", "check", "rules", DEPLOY / "prometheus/alerts.yml")
+
+
+def test_compose_file():
+    ports = [port for service in COMPOSE["services"].values() for port in service.get("ports", ())]
+    assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
+    environment = {**os.environ, "TAGREPLAY_TOKEN": "x"}
+    tool("docker-compose", "-f", DEPLOY / "compose.yaml", "config", "-q", env=environment)
+
+
+def test_manifests_fit_the_kubernetes_schemas():
+    assert len(MANIFESTS) > 3
+    for manifest in MANIFESTS:
+        kubernetes_validate.validate(manifest, "1.33", strict=True)
+
+
+def test_the_commands_in_the_files_parse():
+    pods = [
+        each["spec"]["template"]["spec"] for each in MANIFESTS if "template" in each.get("spec", ())
+    ]
+    lines = [container["args"] for pod in pods for container in pod["containers"]]
+    lines += [service["command"] for service in COMPOSE["services"].values() if "build" in service]
+    assert len(lines) == 5
+    for name, *arguments in lines:
+        assert commands.commands[name].make_context(name, arguments).params["port"] == 8000
+
+
+def test_every_alert_and_panel_has_data(tmp_path, topics, start, prometheus):
+    posts = [post(time, "a", time, "web") for time in range(600)]
+    path = write_events(tmp_path / "in", posts)
+    start("produce", path, "--plain", "--speed", 10, *topics.options)
+    servers = [start(name, "--port", 0, *topics.options) for name in ("bridge", "worker")]
+    query = prometheus(*map(served_at, servers))
+
+    dashboard = json.loads(next(DEPLOY.rglob("tagreplay.json")).read_text())
+    expressions = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    [group] = yaml.safe_load((DEPLOY / "prometheus/alerts.yml").read_text())["groups"]
+    # An alert's expression is empty while all is well, so its threshold is taken off.
+    expressions += [re.sub(r" [<>] [\d.]+$", "", rule["expr"]) for rule in group["rules"]]
+    for expression in expressions:
+        wait_for(lambda: any(row["value"][1] != "NaN" for row in query(expression)))  # noqa: B023
+    assert query("up == 0") == []
