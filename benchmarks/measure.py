@@ -20,17 +20,18 @@ class Cost:
 
 
 def start(*arguments, program=COMMAND, **options):
-    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, **options}
     process = subprocess.Popen([*program, *map(str, arguments)], **options)
     process.started = time.perf_counter()
     return process
 
 
 def finish(process):
+    errors = process.stderr.read().decode()
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
-        sys.exit(f"failed with status {process.returncode}: {' '.join(process.args)}")
+        sys.exit(f"failed with status {process.returncode}: {process.args}\n{errors}")
     seconds = time.perf_counter() - process.started
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 

@@ -4,7 +4,6 @@ import os
 import sys
 import time
 from contextlib import closing, contextmanager
-from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -23,11 +22,12 @@ WORKER = "worker", "--recommenders", "lr-t+bll", "--until-end"
 
 
 @contextmanager
-def broker(folder, kind="tansu"):
+def broker(folder):
+    """noida-db: Tansu takes seconds to form a group, and has wrong end offsets for batches."""
     if OUTSIDE:
         yield OUTSIDE
     else:
-        with closing(Server(kind, folder / "broker")) as server:
+        with closing(Server("noida", folder / "broker")) as server:
             yield server.address
 
 
@@ -46,7 +46,7 @@ def rate(work, events, cost, *more):
 def peers(folder, posts, seed):
     """Whole processes. The peers and the bridge get one event a record; the worker, envelopes."""
     path, events = sample(folder, posts, seed)
-    with broker(folder, "noida") as address:
+    with broker(folder) as address:
         plain, own = Topics(address), Topics(address)
         rate("`produce --plain`", events, command("produce", path, "--plain", *plain.options))
         rate("`produce`", events, command("produce", path, *own.options))
@@ -68,7 +68,7 @@ def peers(folder, posts, seed):
 def partitions(folder, posts, seed):
     """One worker's cost by partition count, and two workers against one."""
     path, events = sample(folder, posts, seed)
-    with broker(folder, "noida") as address:
+    with broker(folder) as address:
         for count, workers in ((1, 1), (2, 1), (4, 1), (8, 1), (16, 1), (2, 2)):
             topics = Topics(address)
             command("produce", path, "--partitions", count, *topics.options)
@@ -86,24 +86,24 @@ def partitions(folder, posts, seed):
 
 def latency(folder, posts, seed):
     """From the sending of a post to reading a metrics record that covers it, at 5,000 events/s."""
-    path, _ = sample(folder, posts, seed)
-    with path.open() as lines:
-        events = [msgspec.json.decode(line) for line in islice(lines, 200_000)]
-    for number, event in enumerate(events):
-        event["time"] = 1e9 + number / 5000
-    path.write_bytes(msgspec.json.Encoder().encode_lines(events))
-    with broker(folder, "noida") as address:
+    path, events = sample(folder, posts // 3, seed)
+    lines = path.read_bytes().splitlines()
+    first, last = (msgspec.json.decode(line)["time"] for line in (lines[0], lines[-1]))
+    speed = (last - first) / (events / 5000)
+    with broker(folder) as address:
         topics = Topics(address)
         started = [
-            start("produce", path, "--partitions", 4, "--speed", 1, *topics.options),
+            start("produce", path, "--partitions", 4, "--speed", speed, *topics.options),
             start(*WORKER, *topics.options),
         ]
         while not topics.count("metrics"):
             time.sleep(0.1)
-        seen = []
+        seen, deadline = [], time.time() + 120
         with closing(Reader(topics.broker)) as reader:
             reader.follow({(topics.broker.topic("metrics"), 0): 0})
             while not seen or not seen[-1][1].final:
+                if time.time() > deadline:
+                    sys.exit("the pipeline did not finish")
                 for records in reader.poll(1).values():
                     seen += [
                         (time.time(), msgspec.json.decode(r.value, type=Metrics)) for r in records

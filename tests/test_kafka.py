@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import signal
 import time
 from contextlib import closing
 
@@ -111,7 +112,7 @@ def test_killed_worker_and_wiped_state(tmp_path, expiring_topics, start, traffic
     worker = *WORKER, "--state", tmp_path / "state", *topics.options
     for attempt in range(3):
         process = start(*worker)
-        await_more(topics, "predictions", 40)
+        await_more(topics, "predictions", 15)
         time.sleep(chance.random())
         process.kill()
         process.wait()
@@ -127,11 +128,11 @@ def test_workers_join_and_leave_mid_run(tmp_path, topics, start, traffic, snapsh
     worker = *WORKER, *topics.options, *(("--snapshots", tmp_path / "shared") * snapshots)
     first = start(*worker)
     start("produce", traffic[0], "--partitions", 4, "--speed", 7000, *topics.options)
-    await_more(topics, "predictions", 40)
+    await_more(topics, "predictions", 15)
     second = start(*worker, "--until-end")
     opened = wait_for(lambda: "starts at" in (line := second.stderr.readline()) and line)
     assert opened.endswith("offset 0\n") != snapshots
-    await_more(topics, "predictions", 40)
+    await_more(topics, "predictions", 15)
     first.terminate()
     assert "has moved" in finish(first)
     finish(second)
@@ -147,8 +148,14 @@ def test_broker_restart(tmp_path, start, traffic):
             start(*WORKER, "--until-end", *topics.options),
             start("monitor", "--until-end", *topics.options),
         ]
-        await_more(topics, "predictions", 40)
+        await_more(topics, "predictions", 15)
+        # noida-db loses writes that it acknowledges while shutting down, so it gets none then.
+        for process in started:
+            process.send_signal(signal.SIGSTOP)
+        time.sleep(0.3)
         server.close()
+        for process in started:
+            process.send_signal(signal.SIGCONT)
         time.sleep(2)
         server.start()
         for process in started:

@@ -208,8 +208,8 @@ def _surviving(check: Callable[[], bool]) -> bool:
 def _await_end(broker: Broker, partitions: int, stop: threading.Event) -> None:
     def watch() -> bool:
         with closing(MetricsFeed(broker, partitions)) as feed:
-            while not stop.wait(0.1) and not feed.finished():
-                feed.poll(0.05)
+            while not stop.wait(0.4) and not feed.finished():
+                feed.poll(0.01)
         return True
 
     while not _surviving(watch):

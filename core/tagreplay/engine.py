@@ -57,7 +57,11 @@ class Moment(Struct):
 
 
 class Engine:
-    """Scores and learns events. With `owns`, it learns all posts but scores only those users'."""
+    """Scores and learns events.
+
+    With `owns` it is one partition: it gets only those users' interactions and scores only their
+    posts, but learns every post.
+    """
 
     def __init__(
         self,
@@ -137,8 +141,11 @@ class Engine:
         if self._unpruned >= _PRUNE_AFTER:
             self._unpruned = 0
             self.folksonomy.windows.prune(windows.values(), moment.time, longer_than=32)
-        owned = len(events) if self._owns is None else sum(self._owns(e.user) for e in events)
-        counts["events"] += owned - (counts["repeated"] - repeated)
+        counts["events"] += len(events) - (counts["repeated"] - repeated)
+        if owns := self._owns:
+            counts["events"] -= sum(
+                [not owns(e.user) for e in events if type(e) is not Interaction]
+            )
         return output
 
     def query(

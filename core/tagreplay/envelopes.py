@@ -15,6 +15,11 @@ def partition_of(user: str, partitions: int) -> int:
     return zlib.crc32(user.encode()) % partitions
 
 
+def packed_array(items: list[bytes]) -> bytes:
+    """A MessagePack array of items that are already encoded."""
+    return b"".join([b"\xdd", len(items).to_bytes(4), *items])
+
+
 class InputCounts(Struct, frozen=True):
     """What became of the records that the sequencer read and that are no events."""
 

@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tagreplay.envelopes import packed_array
+
 T = TypeVar("T")
 # What travels with each record: its time, its place in the input, and two numbers of the caller's.
 KEY = np.dtype([("time", "f8"), ("place", "i8"), ("mark", "u8"), ("source", "u8")])
@@ -85,8 +87,7 @@ class Spool(Generic[T]):
         records, keys = _sorted(self._records, _joined(self._keys))
         for start in range(0, len(records), _PAGE):
             page = records[start : start + _PAGE]
-            array_header = b"\xdd" + len(page).to_bytes(4)
-            data = b"".join([keys[start : start + _PAGE].tobytes(), array_header, *page])
+            data = keys[start : start + _PAGE].tobytes() + packed_array(page)
             self._pages.append(_Page(keys["time"][start], self._file.tell(), len(page), len(data)))
             self._file.write(data)
         self._file.flush()

@@ -5,16 +5,16 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 import msgspec
 
 from tagreplay.engine import Prediction
-from tagreplay.envelopes import Metrics, Progress
+from tagreplay.envelopes import Batch, Metrics, Progress
 from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Reader
 from tagreplay_producers.bus.sequencer import last_envelopes
-from tagreplay_streams.worker.stages import decode_batch, is_next
+from tagreplay_streams.worker.stages import decode_batches, is_next
 
 
 def await_log(
@@ -76,14 +76,18 @@ class PredictionsFeed:
     def poll(self, seconds: float) -> Iterator[Prediction]:
         for records in self._reader.poll(seconds).values():
             for record in records:
-                self._take(record.value or b"")
+                with suppress(msgspec.DecodeError):  # the evaluator makes a dead letter of it
+                    for batch in decode_batches(record.value or b""):
+                        self._take(batch)
                 self.offset = record.offset + 1
         passed = min(progress.end for progress in self._progress)
         while True:
             soonest = min(passed, self._due[0][0]) if self._due else passed
             if self._waiting and self._waiting[0][0] < soonest:
                 _, place, size = heapq.heappop(self._waiting)
-                batch = decode_batch(os.pread(self._file.fileno(), size, place))
+                batch = msgspec.msgpack.decode(
+                    os.pread(self._file.fileno(), size, place), type=Batch
+                )
                 for number, output in zip(batch.numbers, batch.outputs, strict=True):
                     if isinstance(output, Prediction):
                         heapq.heappush(self._due, (number, output))
@@ -98,13 +102,10 @@ class PredictionsFeed:
         self._reader.close()
         self._file.close()
 
-    def _take(self, record: bytes) -> None:
-        try:
-            batch = decode_batch(record)
-        except msgspec.DecodeError:  # the evaluator has sent it to the dead letters
-            return
+    def _take(self, batch: Batch) -> None:
         if is_next(batch, self._progress[batch.partition]):
             self._progress[batch.partition] = batch.progress
             if numbers := [number for number in batch.numbers if number >= 0]:
+                record = msgspec.msgpack.encode(batch)
                 heapq.heappush(self._waiting, (numbers[0], self._file.tell(), len(record)))
                 self._file.write(record)

@@ -15,7 +15,7 @@ from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Reader, Writer
 from tagreplay_producers.bus.lease import Lease
 
-EVENTS_PER_PARTITION = 400  # what a caller should aim for in each `write`
+EVENTS_PER_PARTITION = 500  # what a caller should aim for in each `write`
 _ENVELOPE_BYTES = 1 << 19
 _encode = msgspec.msgpack.Encoder().encode
 

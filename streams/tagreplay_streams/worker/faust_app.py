@@ -7,10 +7,19 @@ from typing import Any
 import faust
 from faust.transport.drivers import aiokafka
 from faust.types import TP
+from mode.threads import WorkerThread
 
 from tagreplay_producers.bus.broker import MAX_RECORD_BYTES, Broker
 
 Offsets = Callable[[set[TP]], Mapping[TP, int]]
+
+
+class _DaemonThread(WorkerThread):
+    """Faust's own thread would keep the process alive for as long as the broker is away."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
 
 
 def make_app(broker: Broker, directory: Path, session_timeout: float, offsets: Offsets) -> Any:
@@ -46,6 +55,10 @@ def make_app(broker: Broker, directory: Path, session_timeout: float, offsets: O
     )
 
     class Consumer(aiokafka.Consumer):
+        def _new_consumer_thread(self) -> aiokafka.AIOKafkaConsumerThread:
+            options: dict[str, Any] = {"loop": self.loop, "beacon": self.beacon}
+            return aiokafka.AIOKafkaConsumerThread(self, Worker=_DaemonThread, **options)
+
         # Faust seeks after `on_partitions_assigned`, so a seek in that signal would be undone.
         async def seek_to_committed(self) -> Mapping[TP, int]:
             wanted = offsets(self.assignment())

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, Awaitable, Callable
+from collections.abc import AsyncIterable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.dead_letters import dead_letter
 from tagreplay_streams.store import RocksStore
 from tagreplay_streams.worker.faust_app import make_app
+from tagreplay_streams.worker.outbox import Outbox
 from tagreplay_streams.worker.shelf import Shelf
 from tagreplay_streams.worker.stages import EngineFactory, EvaluatorStage, RecommenderStage, Stage
 
@@ -67,7 +69,8 @@ class Worker:
         self._settings, self._observer, self._broker = settings, observer, settings.broker
         self._shelf = Shelf(settings.directory, settings.snapshots, settings.log)
         self.slots: dict[TP, _Slot] = {}
-        self._in_flight: Awaitable[object] | None = None
+        self._outbox = Outbox(partial(self._send, "predictions"))
+        self._reporting: asyncio.Task[None] | None = None
         self._commits = Cadence(settings.commit_interval, share=0.04)
         self._snapshots = Cadence(settings.snapshot_interval, share=0.02)
         self._reports = Cadence(0.05, share=0.03)
@@ -134,9 +137,9 @@ class Worker:
         stage.offset += 1
         if isinstance(stage, RecommenderStage):
             self._observer.events += stage.engine.counts["events"] - before
-        for output in outputs:
-            await self._send("predictions", output)
-        await self._report()
+        if outputs:
+            await self._outbox.put(outputs)
+        self._report()
 
     async def _tick(self, *, ready: bool) -> None:
         self._observer.ready = ready
@@ -145,8 +148,7 @@ class Worker:
             (tp.topic, tp.partition): max(0, (ends.get(tp) or 0) - slot.stage.offset)
             for tp, slot in self.slots.items()
         }
-        async with self._lock:
-            await self._report()
+        self._report()
         if self._snapshots.due:
             with self._snapshots.working():
                 await self._commit(snapshot=True)
@@ -154,13 +156,18 @@ class Worker:
             with self._commits.working():
                 await self._commit()
 
-    async def _report(self) -> None:
+    def _report(self) -> None:
+        if self._reporting:
+            if not self._reporting.done():
+                return
+            self._reporting.result()
         stage = self._evaluator()
         if stage and stage.unreported is not None and (self._reports.due or stage.final):
             with self._reports.working():
                 metrics = stage.metrics()
             self._observer.metrics(metrics)
-            await self._send("metrics", msgspec.json.encode(metrics), key=b"metrics")
+            record = msgspec.json.encode(metrics)
+            self._reporting = asyncio.create_task(self._send("metrics", record, b"metrics"))
 
     async def _commit(self, *, snapshot: bool = False) -> None:
         async with self._lock:
@@ -168,8 +175,7 @@ class Worker:
                 return
             # 1. Output reaches the broker. After a crash here it is made and sent again, with the
             #    same batch numbers, and its readers drop it.
-            if self._in_flight:
-                await self._in_flight
+            await self._outbox.flush()
             for slot in self.slots.values():
                 # 2. One atomic write moves the state together with its offset.
                 if snapshot or slot.stage.settled > slot.committed:
@@ -181,11 +187,8 @@ class Worker:
                     self._shelf.publish(slot.name, slot.store, slot.committed)
 
     async def _send(self, topic: str, value: bytes, key: bytes | None = None) -> None:
-        # One at a time: a record that passed a failed one would leave a gap in the log.
-        if self._in_flight:
-            await self._in_flight
         name, producer = self._broker.topic(topic), self._app.producer
-        self._in_flight = await producer.send(name, key, value, 0, time.time(), None)
+        await (await producer.send(name, key, value, 0, time.time(), None))
 
     async def _revoked(self, app: Any, revoked: set[TP], **_: Any) -> None:
         await self._commit(snapshot=self._settings.snapshots is not None)

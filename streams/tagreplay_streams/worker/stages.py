@@ -18,7 +18,7 @@ EngineFactory = Callable[[State, Callable[[str], bool]], Engine]
 _OUTPUTS_PER_BATCH = 100
 _encode = msgspec.msgpack.Encoder().encode
 _decode_envelope = msgspec.msgpack.Decoder(Envelope).decode
-decode_batch = msgspec.msgpack.Decoder(Batch).decode
+decode_batches = msgspec.msgpack.Decoder(list[Batch]).decode
 
 
 class Stage(ABC):
@@ -156,12 +156,13 @@ class EvaluatorStage(Stage):
         return all(progress.final for progress in self._tally.partitions.values())
 
     def take(self, record: bytes) -> list[bytes]:
-        batch = decode_batch(record)
-        if is_next(batch, self._tally.partitions[batch.partition]):
+        for batch in decode_batches(record):
+            if not is_next(batch, self._tally.partitions[batch.partition]):
+                continue
             self.evaluator.add(batch.outputs)
             self._tally.partitions[batch.partition] = batch.progress
             self._tally.unpurged |= Withdrawal in map(type, batch.outputs)
-            self.unreported = min(batch.sent, self.unreported or batch.sent)
+            self.unreported = min(filter(None, (batch.sent, self.unreported)), default=0)
         return []
 
     def metrics(self) -> Metrics:
