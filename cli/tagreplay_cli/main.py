@@ -7,13 +7,14 @@ from pathlib import Path
 
 import click
 
-from tagreplay_cli.settings import Settings, with_settings
+from tagreplay_cli.settings import Settings, options_of, with_settings
+from tagreplay_cli.settings.reading import ReadingSettings
+from tagreplay_cli.settings.serving import SERVE_ONLY, SERVING
 
-INPUT = ("format", "encoding", "site", "rejects")
+INPUT = options_of(ReadingSettings)
 CLEANING = ("preset", "ignore_tags", "exclude_users")
 STATE = ("state", "cache_mb", "commit_interval")
 PACING = ("speed", "max_idle")
-SERVING = ("port", "host")
 OUTPUT = ("k", "window", "predictions", "json")
 SECURITY = ("tls", "tls_ca", "tls_cert", "sasl_mechanism", "sasl_user", "sasl_password")
 KAFKA = ("broker", "topic_prefix", *SECURITY, "verbose")
@@ -85,6 +86,35 @@ def bridge(settings: Settings) -> None:
     from tagreplay_cli.streaming import run_bridge
 
     run_bridge(settings)
+
+
+@commands.command()
+@with_settings("recommenders", "site", *CLEANING, *STATE, "k", "window", *SERVING, *SERVE_ONLY)
+def serve(settings: Settings) -> None:
+    """Take events and give suggestions over HTTP."""
+    from tagreplay_cli.serve import run_serve
+
+    run_serve(settings)
+
+
+@commands.command()
+@_files
+@with_settings(*INPUT, *CLEANING, "json")
+def inspect(settings: Settings, files: tuple[Path, ...]) -> None:
+    """Say what the files hold, and what would be dropped."""
+    from tagreplay_cli.inspect import run_inspect
+
+    run_inspect(settings, files)
+
+
+@commands.command()
+@_files
+@with_settings(*INPUT, "output")
+def convert(settings: Settings, files: tuple[Path, ...]) -> None:
+    """Write the files' events as sorted canonical JSON Lines."""
+    from tagreplay_cli.inspect import run_convert
+
+    run_convert(settings, files)
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ import click
 from tagreplay.errors import InputError, SettingsError
 from tagreplay.evaluator import Report
 from tagreplay.pipeline import Pipeline
-from tagreplay_cli import wiring
+from tagreplay_cli import reading, serving, wiring
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.predictions import PredictionsFile
 from tagreplay_consumers.prometheus import SummaryCollector
@@ -23,16 +23,16 @@ from tagreplay_streams.embedded import Replay
 
 def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
     """Replay the files, or synthetic traffic if there are none."""
-    wiring.check_outputs(files or (), settings.predictions, settings.rejects)
+    reading.check_outputs(files or (), settings.predictions, settings.rejects)
     with ExitStack() as stack:
         terminal = stack.enter_context(Terminal())
         pipeline = stack.enter_context(wiring.open_pipeline(settings))
         summary = Summary(pipeline.report(), settings.k, synthetic=files is None)
         continuing = summary.report.time is not None
         _check_kind(pipeline, summary)
-        wiring.serve(settings, stack, terminal, [SummaryCollector(lambda: summary)])
+        serving.serve(settings, stack, terminal, [SummaryCollector(lambda: summary)])
 
-        traffic = wiring.read_traffic(settings, files, terminal) if files else _made_up(settings)
+        traffic = reading.read_traffic(settings, files, terminal) if files else _made_up(settings)
         stack.enter_context(closing(traffic))
         summary.rejected, summary.dropped = traffic.rejected, traffic.dropped
         if not traffic.posts and not summary.report.posts:

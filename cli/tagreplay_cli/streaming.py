@@ -17,7 +17,7 @@ from tagreplay.envelopes import Metrics
 from tagreplay.errors import BusError, InputError, SettingsError
 from tagreplay.state import MemoryStore, State
 from tagreplay.times import parse_duration
-from tagreplay_cli import wiring
+from tagreplay_cli import reading, serving, wiring
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.predictions import PredictionsFile
 from tagreplay_consumers.prometheus import StreamCollector, SummaryCollector
@@ -32,10 +32,10 @@ from tagreplay_streams.following import MetricsFeed, PredictionsFeed, await_log
 
 
 def run_produce(settings: Settings, files: Sequence[Path]) -> None:
-    wiring.check_outputs(files, settings.rejects)
+    reading.check_outputs(files, settings.rejects)
     broker = _broker(settings)
     with Terminal() as terminal, ExitStack() as stack:
-        traffic = stack.enter_context(closing(wiring.read_traffic(settings, files, terminal)))
+        traffic = stack.enter_context(closing(reading.read_traffic(settings, files, terminal)))
         if not len(traffic):
             raise InputError("the input holds no events")
         kind = PlainPublisher if settings.plain else EnvelopePublisher
@@ -78,7 +78,7 @@ def run_worker(settings: Settings) -> None:
         observer = Observer(terminal.note, on_metrics)
         own = StreamCollector("worker", lambda: (observer.events, observer.rejected, observer.lags))
         collectors = SummaryCollector(lambda: summary), own, latency
-        wiring.serve(settings, stack, terminal, collectors, lambda: observer.ready)
+        serving.serve(settings, stack, terminal, collectors, lambda: observer.ready)
         stop = stack.enter_context(wiring.stop_requests())
         if (log := await_log(broker, terminal.note, stop.is_set)) is None:
             return
@@ -106,7 +106,7 @@ def run_monitor(settings: Settings) -> None:
     broker = _broker(settings)
     summary: Summary | None = None
     with Terminal() as terminal, ExitStack() as stack:
-        wiring.serve(settings, stack, terminal, [SummaryCollector(lambda: summary)])
+        serving.serve(settings, stack, terminal, [SummaryCollector(lambda: summary)])
         stop = stack.enter_context(wiring.stop_requests())
         if (log := await_log(broker, terminal.note, stop.is_set)) is None:
             raise click.Abort
@@ -146,7 +146,7 @@ def run_bridge(settings: Settings) -> None:
     mappers = {source.topic: Mapper(source, lambda: _avro(settings)) for source in sources}
     if len(mappers) < len(sources):
         raise SettingsError("sources: a topic is named twice")
-    site = wiring.site(settings)
+    site = reading.site(settings)
     with Terminal() as terminal, ExitStack() as stack:
         stop = stack.enter_context(wiring.stop_requests())
         if not broker.partition_counts().keys() >= set(awaited):
@@ -157,7 +157,7 @@ def run_bridge(settings: Settings) -> None:
         bridge = Bridge(broker, settings.partitions, mappers, site, lateness)
         stack.enter_context(closing(bridge))
         own = StreamCollector("bridge", lambda: (bridge.events, bridge.rejected, bridge.lags))
-        wiring.serve(settings, stack, terminal, [own])
+        serving.serve(settings, stack, terminal, [own])
         bridge.run(stop.is_set, until_end=settings.until_end)
         terminal.note(f"{bridge.events:,} events in all; {bridge.rejected:,} dead letters.")
 

@@ -4,11 +4,9 @@ import atexit
 import gc
 import signal
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -18,14 +16,7 @@ from tagreplay.pipeline import Pipeline
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, line_up
 from tagreplay.times import parse_duration
 from tagreplay_cli.settings import Settings
-from tagreplay_consumers.terminal import Terminal
-from tagreplay_producers.intake import Intake
-from tagreplay_producers.site import Site
-from tagreplay_producers.source import ReadOptions, Reject
-from tagreplay_producers.traffic import Traffic
 from tagreplay_streams.store import RocksStore
-
-_REJECTS_SHOWN = 10  # of each file
 
 
 def cleaning(settings: Settings) -> Cleaning:
@@ -53,10 +44,6 @@ def recommenders(settings: Settings) -> dict[str, Recommender]:
     return line_up(settings.recommenders or DEFAULT_LINE_UP)
 
 
-def site(settings: Settings) -> Site | None:
-    return Site.load(settings.site) if settings.site else None
-
-
 def open_pipeline(settings: Settings) -> Pipeline:
     # The store comes last, so that a bad setting creates no directory.
     pipeline = Pipeline(
@@ -76,62 +63,6 @@ def keep_until_exit(cache: object) -> None:
     cycle: list[object] = [cache]
     cycle.append(cycle)
     atexit.register(gc.freeze)
-
-
-def check_outputs(files: Sequence[Path], *outputs: Path | None) -> None:
-    """Refuse to write over an input, or to write two things to one file."""
-    taken = {file.resolve() for file in files}
-    for output in filter(None, outputs):
-        path = output.resolve()
-        if path.exists() and not path.is_file():
-            continue
-        if path in taken or path.parent in taken:
-            raise SettingsError(f"{output} is an input, in an input folder, or named twice")
-        taken.add(path)
-
-
-def read_traffic(settings: Settings, files: Sequence[Path], terminal: Terminal) -> Traffic:
-    counts: Counter[str] = Counter()
-    with ExitStack() as stack:
-        rejects = stack.enter_context(settings.rejects.open("wb")) if settings.rejects else None
-
-        def on_reject(reject: Reject) -> None:
-            counts[reject.file] += 1
-            if counts[reject.file] <= _REJECTS_SHOWN:
-                terminal.note(f"{reject.file}:{reject.line}: {reject.cause}")
-            elif counts[reject.file] == _REJECTS_SHOWN + 1:
-                terminal.note(f"{reject.file}: more bad lines; --rejects FILE lists them all")
-            if rejects:
-                rejects.write(msgspec.json.encode(reject) + b"\n")
-
-        options = ReadOptions(settings.format, settings.encoding)
-        return Intake(options, site(settings), on_reject, terminal.note, terminal.reading).read(
-            files
-        )
-
-
-def serve(
-    settings: Settings,
-    stack: ExitStack,
-    terminal: Terminal,
-    collectors: Iterable[Any],
-    ready: Callable[[], bool] = lambda: True,
-) -> None:
-    """Serve on `--port`, if it is given, until the stack unwinds."""
-    if settings.port is None:
-        return
-    from aiohttp import web
-    from prometheus_client import CollectorRegistry
-
-    from tagreplay_consumers.web.server import Server, status_routes
-
-    registry = CollectorRegistry()
-    for collector in collectors:
-        registry.register(collector)
-    app = web.Application()
-    app.add_routes(status_routes(registry, ready))
-    server = stack.enter_context(closing(Server(app, settings.host, settings.port)))
-    terminal.note(f"Metrics: {server.url}/metrics")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from tagreplay.events import Concept, Delete, Erase, Interaction, Membership, Po
 from tagreplay.indexes import Index
 from tagreplay.pipeline import Pipeline
 from tagreplay.posts import StoredPost
-from tagreplay.recommenders import Query, Recommender
+from tagreplay.recommenders import Query, Recommender, Suggestion
 
 __all__ = [
     "Cleaning",
@@ -30,5 +30,6 @@ __all__ = [
     "Spam",
     "StateError",
     "StoredPost",
+    "Suggestion",
     "TagreplayError",
 ]

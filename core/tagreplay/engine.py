@@ -6,7 +6,7 @@ time moves on, and interactions, which carry their time, are filtered when they 
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import filterfalse
 
 from msgspec import Struct, structs
@@ -14,9 +14,10 @@ from msgspec import Struct, structs
 from tagreplay.cleaning import Cleaning
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Change, Concept, Delete, Erase, Event, Interaction, Post, Spam
+from tagreplay.indexes import Index
 from tagreplay.manifest import open_folksonomy
 from tagreplay.metrics import MAX_K
-from tagreplay.recommenders import Query, Recommender
+from tagreplay.recommenders import Query, Recommender, Suggestion
 from tagreplay.state import State, Table
 from tagreplay.times import INSTANT
 
@@ -30,6 +31,8 @@ class Prediction(Struct, array_like=True, tag=0, gc=False):
     tags: tuple[str, ...]
     suggested: dict[str, list[str]]
     private: bool = False
+    known: bool = False  # whether the user had posted before
+    reasons: dict[str, list[str]] = {}  # for the first tags, from recommenders that record them
 
 
 class Withdrawal(Struct, array_like=True, tag=1, gc=False):
@@ -70,10 +73,11 @@ class Engine:
         cleaning: Cleaning,
         exclude_users: Collection[str] = (),
         owns: Callable[[str], bool] | None = None,
+        indexes: Collection[type[Index]] = (),
     ) -> None:
         self.state = state
         self.recommenders = recommenders
-        self.folksonomy = open_folksonomy(state, cleaning, recommenders.values())
+        self.folksonomy = open_folksonomy(state, cleaning, recommenders.values(), indexes)
         self._owns = owns
         self._excluded = frozenset(exclude_users)
         self._ids: Table[bytes, bool] = state.table("ids", bool, bool)
@@ -169,6 +173,28 @@ class Engine:
         time = soonest if time is None else max(time, soonest)
         return Query(self.folksonomy, time, user, resource, title, limit)
 
+    def advise(
+        self,
+        user: str,
+        resource: str | None = None,
+        title: str | None = None,
+        recommender: str | None = None,
+        limit: int = 5,
+        time: float | None = None,
+        prefix: str = "",
+        chosen: Iterable[str] = (),
+    ) -> list[Suggestion]:
+        """A live answer from the recommender with that label, or from the line-up's last."""
+        label = list(self.recommenders)[-1] if recommender is None else recommender
+        if label not in self.recommenders:
+            raise SettingsError(
+                f"{quoted(label)} is not running; try {', '.join(self.recommenders)}"
+            )
+        if limit < 1:
+            raise SettingsError("k is at least 1")
+        cleaner, query = self.folksonomy.cleaner, self.query(user, resource, title, limit, time)
+        return self.recommenders[label].advise(query, cleaner.fold(prefix), cleaner.tags(chosen))
+
     def commit(self) -> None:
         """Write the state, with whatever else was changed in its tables, in one atomic batch."""
         if self._previewing:
@@ -228,8 +254,8 @@ class Engine:
     def _predict(self, post: Post) -> Prediction:
         query = Query(self.folksonomy, post.time, post.user, post.resource, post.title, MAX_K)
         suggested = {label: query.shown(each) for label, each in self.recommenders.items()}
-        private = bool(post.private)
-        return Prediction(post.time, post.user, post.resource, post.tags, suggested, private)
+        private, known = bool(post.private), bool(self.folksonomy.accounts[post.user].latest)
+        return Prediction(post.time, post.user, post.resource, post.tags, suggested, private, known)
 
     def _is_new(self, change: Change, exists: dict[tuple[str, str], bool]) -> bool:
         """Whether this is a post that is no edit. `exists` follows the posts through changes."""

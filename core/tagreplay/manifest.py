@@ -26,13 +26,17 @@ class Manifest(Struct):
 
 
 def open_folksonomy(
-    state: State, cleaning: Cleaning, recommenders: Collection[Recommender]
+    state: State,
+    cleaning: Cleaning,
+    recommenders: Collection[Recommender],
+    more: Collection[type[Index]],
 ) -> Folksonomy:
-    """Open the state's folksonomy with exactly the indexes that the recommenders need."""
+    """Open the state's folksonomy with exactly the indexes that the recommenders need, and `more`."""
     _check_format(state)
     manifests: Table[str, Manifest] = state.table("manifest", Manifest, Manifest)
     _check_cleaning(manifests.edit(""), cleaning)
     needed = {kind.name: kind for each in recommenders for kind in each.indexes}
+    needed |= {kind.name: kind for kind in more}
     stored = manifests[""].indexes
     missing = [kind for name, kind in needed.items() if not stored.get(name)]
     stale = [name for name, whole in stored.items() if not whole or name not in needed]

@@ -9,10 +9,11 @@ import msgspec
 
 from tagreplay.cleaning import Cleaning
 from tagreplay.engine import Engine, Prediction
-from tagreplay.errors import InputError, SettingsError, StateError, quoted
+from tagreplay.errors import InputError, StateError
 from tagreplay.evaluator import DEFAULT_WINDOW, Evaluator, Report
 from tagreplay.events import Event, RawEvent, Request, Router, parse_event
-from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, line_up
+from tagreplay.indexes import Index
+from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, line_up
 from tagreplay.state import DEFAULT_CACHE_MB, MemoryStore, State, Store
 from tagreplay.times import FUTURE_ALLOWANCE
 
@@ -41,11 +42,14 @@ class Pipeline:
         exclude_users: Collection[str] = (),
         window: float = DEFAULT_WINDOW,
         cache_mb: float = DEFAULT_CACHE_MB,
+        indexes: Collection[type[Index]] = (),
     ) -> None:
         self.state = State(MemoryStore() if store is None else store, cache_mb)
         try:
             chosen = line_up(recommenders)
-            self.engine = Engine(self.state, chosen, cleaning or Cleaning(), exclude_users)
+            self.engine = Engine(
+                self.state, chosen, cleaning or Cleaning(), exclude_users, None, indexes
+            )
             self.evaluator = Evaluator(self.state, window)
         except BaseException:
             self.state.store.close()
@@ -97,15 +101,25 @@ class Pipeline:
 
         `recommender` is a label of the line-up; the last one answers by default.
         """
-        chosen = self.engine.recommenders
-        label = list(chosen)[-1] if recommender is None else recommender
-        if label not in chosen:
-            raise SettingsError(f"{quoted(label)} is not running; try {', '.join(chosen)}")
-        if k < 1:
-            raise SettingsError("k is at least 1")
+        found = self.advise(user, resource, title, recommender=recommender, k=k, time=time)
+        return [suggestion.tag for suggestion in found]
+
+    def advise(
+        self,
+        user: str,
+        resource: str | None = None,
+        title: str | None = None,
+        *,
+        recommender: str | None = None,
+        k: int = 5,
+        time: float | None = None,
+        prefix: str = "",
+        chosen: Iterable[str] = (),
+    ) -> list[Suggestion]:
+        """`suggest` with scores and reasons, for a typed prefix and the tags already chosen."""
         self._check_whole()
         resource = None if resource is None else str(resource)
-        return self.engine.query(str(user), resource, title, k, time).shown(chosen[label])
+        return self.engine.advise(str(user), resource, title, recommender, k, time, prefix, chosen)
 
     def report(self) -> Report:
         report = self.evaluator.report(self.engine.recommenders)

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import msgspec
 
 from tagreplay.errors import SettingsError, quoted
-from tagreplay.recommenders.base import Query, Recommender
+from tagreplay.recommenders.base import Query, Recommender, Suggestion
 from tagreplay.recommenders.bll import Bll, BllMpR
 from tagreplay.recommenders.last_requests import LrN, LrNBll, LrT, LrTBll
 from tagreplay.times import parse_duration
 
-__all__ = ["BUILT_IN", "DEFAULT_LINE_UP", "Query", "Recommender", "line_up"]
+__all__ = ["BUILT_IN", "DEFAULT_LINE_UP", "Query", "Recommender", "Suggestion", "line_up"]
 
 BUILT_IN: dict[str, type[Recommender]] = {
     kind.name: kind for kind in (Bll, LrT, LrN, LrTBll, LrNBll, BllMpR)

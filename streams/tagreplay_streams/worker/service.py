@@ -27,6 +27,7 @@ from tagreplay_streams.worker.shelf import Shelf
 from tagreplay_streams.worker.stages import EngineFactory, EvaluatorStage, RecommenderStage, Stage
 
 _TICK = 0.02
+_BEHIND = 5.0  # seconds: a worker this far behind spends its time on catching up
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class Worker:
         self._reporting: asyncio.Task[None] | None = None
         self._commits = Cadence(settings.commit_interval, share=0.04)
         self._snapshots = Cadence(settings.snapshot_interval, share=0.02)
-        self._reports = Cadence(0.05, share=0.03)
+        self._reports = Cadence(0.04, share=0.15)
+        self._reports_when_behind = Cadence(0.5, share=0.02)
         self._failure: BaseException | None = None
         self._lock = asyncio.Lock()  # between taking a record and handing over its output
 
@@ -162,8 +164,12 @@ class Worker:
                 return
             self._reporting.result()
         stage = self._evaluator()
-        if stage and stage.unreported is not None and (self._reports.due or stage.final):
-            with self._reports.working():
+        if stage is None or stage.unreported is None:
+            return
+        behind = time.time() - stage.unreported > _BEHIND
+        cadence = self._reports_when_behind if behind else self._reports
+        if cadence.due or stage.final:
+            with cadence.working():
                 metrics = stage.metrics()
             self._observer.metrics(metrics)
             record = msgspec.json.encode(metrics)
