@@ -25,6 +25,12 @@ def column_name(text: str) -> str:
     return "".join(filter(str.isalnum, text.lower()))
 
 
+def identifier(cell: str) -> str:
+    """Data frames write a column of whole numbers with gaps as `9.0`."""
+    text = cell.strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
+
+
 def find_header(source: Source, fits: Callable[[list[str]], object]) -> Header | None:
     """The first line whose column names fit, under any usual separator."""
     for number, line in enumerate(source.head[:_LINES_ABOVE_HEADER], 1):

@@ -11,12 +11,13 @@ from contextlib import closing
 from tagreplay.errors import InputError
 from tagreplay.events import RawEvent
 from tagreplay_producers.formats.base import Batches, batches
-from tagreplay_producers.rows import xml_rows
+from tagreplay_producers.rows import Rows, delimited_rows, find_header, identifier, xml_rows
 from tagreplay_producers.source import Source
 
 _ROOT = re.compile(r"<(posts|comments)>\s*<row\s")
 _TAG = re.compile(r"[^<>|]+")
 _QUESTION, _ANSWER = "1", "2"
+_IDS = ("id", "posttypeid", "parentid", "owneruserid", "postid", "userid")
 
 
 def recognises(source: Source) -> bool:
@@ -39,11 +40,27 @@ def read(sources: list[Source]) -> Batches:
 
 def _kind(source: Source) -> str | None:
     match = _ROOT.search("\n".join(source.head))
-    return match[1] if match else None
+    if match:
+        return match[1]
+    header = find_header(source, _table_kind)
+    return _table_kind(header.columns) if header else None
+
+
+def _table_kind(columns: list[str]) -> str | None:
+    if {"id", "posttypeid", "creationdate", "tags"} <= set(columns):
+        return "posts"
+    is_comments = {"postid", "userid", "creationdate", "score"} <= set(columns)
+    return "comments" if is_comments else None
+
+
+def _rows(source: Source) -> Rows:
+    header = find_header(source, _table_kind)
+    for line, row in delimited_rows(source, header) if header else xml_rows(source):
+        yield line, row | {name: identifier(row[name]) for name in _IDS if name in row}
 
 
 def _posts(source: Source, questions: sqlite3.Connection) -> Iterator[RawEvent | None]:
-    for line, row in xml_rows(source):
+    for line, row in _rows(source):
         kind = row.get("posttypeid")
         if kind not in (_QUESTION, _ANSWER):
             source.drop("neither question nor answer")
@@ -59,7 +76,7 @@ def _posts(source: Source, questions: sqlite3.Connection) -> Iterator[RawEvent |
 
 
 def _comments(source: Source, questions: sqlite3.Connection) -> Iterator[RawEvent | None]:
-    for line, row in xml_rows(source):
+    for line, row in _rows(source):
         found = questions.execute("select question from of where post = ?", (row.get("postid"),))
         if question := found.fetchone():
             fields = {"type": "interaction", "page": "resource", "resource": question[0]}
