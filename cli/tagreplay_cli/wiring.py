@@ -4,7 +4,7 @@ import atexit
 import gc
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import msgspec
 
 from tagreplay.cleaning import Cleaning
 from tagreplay.errors import SettingsError
+from tagreplay.indexes import Index
 from tagreplay.pipeline import Pipeline
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, line_up
 from tagreplay.times import parse_duration
@@ -44,7 +45,7 @@ def recommenders(settings: Settings) -> dict[str, Recommender]:
     return line_up(settings.recommenders or DEFAULT_LINE_UP)
 
 
-def open_pipeline(settings: Settings) -> Pipeline:
+def open_pipeline(settings: Settings, indexes: Collection[type[Index]] = ()) -> Pipeline:
     # The store comes last, so that a bad setting creates no directory.
     pipeline = Pipeline(
         recommenders(settings).values(),
@@ -52,6 +53,8 @@ def open_pipeline(settings: Settings) -> Pipeline:
         exclude_users=excluded_users(settings),
         window=parse_duration(settings.window),
         cache_mb=settings.cache_mb,
+        indexes=indexes,
+        partitions=settings.partitions or 1,
         store=RocksStore(settings.state),
     )
     keep_until_exit(pipeline)

@@ -74,10 +74,12 @@ class Engine:
         exclude_users: Collection[str] = (),
         owns: Callable[[str], bool] | None = None,
         indexes: Collection[type[Index]] = (),
+        partitions: int = 1,
     ) -> None:
         self.state = state
         self.recommenders = recommenders
         self.folksonomy = open_folksonomy(state, cleaning, recommenders.values(), indexes)
+        self.folksonomy.partitions = partitions
         self._owns = owns
         self._excluded = frozenset(exclude_users)
         self._ids: Table[bytes, bool] = state.table("ids", bool, bool)

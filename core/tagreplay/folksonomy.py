@@ -42,7 +42,9 @@ class Folksonomy:
         reach: Reach,
         secret: bytes,
     ) -> None:
-        self.cleaner = cleaner
+        self.state, self.cleaner = state, cleaner
+        # How many Kafka partitions to mimic: on Kafka, each trains its own weights.
+        self.partitions = 1
         self.windows = Windows(state, reach)
         self.resources: Table[str, Resource] = state.table("resources", Resource, Resource)
         self.accounts: Table[str, Account] = state.table("accounts", Account, Account)

@@ -43,12 +43,13 @@ class Pipeline:
         window: float = DEFAULT_WINDOW,
         cache_mb: float = DEFAULT_CACHE_MB,
         indexes: Collection[type[Index]] = (),
+        partitions: int = 1,
     ) -> None:
         self.state = State(MemoryStore() if store is None else store, cache_mb)
         try:
             chosen = line_up(recommenders)
             self.engine = Engine(
-                self.state, chosen, cleaning or Cleaning(), exclude_users, None, indexes
+                self.state, chosen, cleaning or Cleaning(), exclude_users, None, indexes, partitions
             )
             self.evaluator = Evaluator(self.state, window)
         except BaseException:

@@ -26,6 +26,8 @@ class Ledger:
 
     def unseen(self, block: Block) -> Block:
         """The block without the events that earlier runs took."""
+        if not len(block):
+            return block
         near = (self._known[:, 0] <= block.times[-1]) & (self._known[:, 1] >= block.times[0])
         if not near.any():
             return block

@@ -4,7 +4,7 @@ import codecs
 from dataclasses import dataclass
 from pathlib import Path
 
-from tagreplay_cli.settings.fields import FILE, option
+from tagreplay_cli.settings.declaring import FILE, option
 
 
 def _encoding(name: str) -> str:

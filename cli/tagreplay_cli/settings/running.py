@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tagreplay_cli.settings.fields import FILE, FOLDER, POSITIVE, Names, flag, option
+from tagreplay_cli.settings.declaring import FILE, FOLDER, POSITIVE, Names, flag, option
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import click
 
-from tagreplay_cli.settings.fields import option
+from tagreplay_cli.settings.declaring import option
 
 SERVING = ("port", "host")  # of every command that can serve
 SERVE_ONLY: tuple[str, ...] = ()
