@@ -7,7 +7,9 @@ from tagreplay import Pipeline, SettingsError
 from tagreplay.recommenders import BUILT_IN
 from tagreplay.state import MemoryStore
 
-every_recommender = pytest.mark.parametrize("name", BUILT_IN)
+# Those on a schedule refresh every few seconds here, as the tests' events span minutes.
+NAMES = [name + ":refresh=3" * hasattr(kind, "refresh") for name, kind in BUILT_IN.items()]
+every_recommender = pytest.mark.parametrize("name", NAMES)
 
 
 def lists(name, events):
@@ -88,6 +90,22 @@ def test_erasure_leaves_no_trace_in_the_store(name):
     assert b"other" in stored
     assert b"secret" not in stored
     assert b"\xa5owner" not in stored
+
+
+@every_recommender
+def test_order_within_a_timestamp_and_live_queries_change_nothing(name):
+    events = [e for e in random_events(6, 300, resources=30) if "id" not in e]
+    # The sort is stable, so the changes to one post keep their order.
+    reordered = sorted(events, key=lambda e: (e["time"], -int(e["user"][1:])))
+    pipeline, found = Pipeline([name]), []
+    for each in reordered:
+        found += pipeline.feed([each])
+        advice = pipeline.advise("u0", "r1", prefix="T1", chosen=["t1"])
+        assert all(s.tag.startswith("t1") and s.tag != "t1" and s.reason for s in advice)
+    expected = Pipeline([name]).feed(events)
+    assert sorted(found, key=lambda p: (p.time, p.user)) == sorted(
+        expected, key=lambda p: (p.time, p.user)
+    )
 
 
 @every_recommender

@@ -1,6 +1,7 @@
 """The commands. Each imports its work only when it runs."""
 
 import gc
+import os
 import signal
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from tagreplay_cli.settings.reading import ReadingSettings
 from tagreplay_cli.settings.serving import SERVE_ONLY, SERVING
 
 INPUT = options_of(ReadingSettings)
+ONCE = tuple(name for name in INPUT if name != "follow")
 CLEANING = ("preset", "ignore_tags", "exclude_users")
 STATE = ("state", "cache_mb", "commit_interval")
 PACING = ("speed", "max_idle")
@@ -43,7 +45,7 @@ def demo(settings: Settings) -> None:
 
 @commands.command()
 @_files
-@with_settings("recommenders", *INPUT, *CLEANING, *STATE, *PACING, *OUTPUT, *SERVING)
+@with_settings("recommenders", *INPUT, *CLEANING, *STATE, "partitions", *PACING, *OUTPUT, *SERVING)
 def replay(settings: Settings, files: tuple[Path, ...]) -> None:
     """Replay files and folders in time order, and score a suggestion for every post."""
     from tagreplay_cli.replay import run_replay
@@ -53,7 +55,7 @@ def replay(settings: Settings, files: tuple[Path, ...]) -> None:
 
 @commands.command()
 @_files
-@with_settings("plain", *INPUT, *PACING, *TOPICS, *KAFKA)
+@with_settings("plain", *ONCE, *PACING, *TOPICS, *KAFKA)
 def produce(settings: Settings, files: tuple[Path, ...]) -> None:
     """Replay files and folders into Kafka."""
     from tagreplay_cli.streaming import run_produce
@@ -99,7 +101,7 @@ def serve(settings: Settings) -> None:
 
 @commands.command()
 @_files
-@with_settings(*INPUT, *CLEANING, "json")
+@with_settings(*ONCE, *CLEANING, "json")
 def inspect(settings: Settings, files: tuple[Path, ...]) -> None:
     """Say what the files hold, and what would be dropped."""
     from tagreplay_cli.inspect import run_inspect
@@ -109,7 +111,7 @@ def inspect(settings: Settings, files: tuple[Path, ...]) -> None:
 
 @commands.command()
 @_files
-@with_settings(*INPUT, "output")
+@with_settings(*ONCE, "output")
 def convert(settings: Settings, files: tuple[Path, ...]) -> None:
     """Write the files' events as sorted canonical JSON Lines."""
     from tagreplay_cli.inspect import run_convert
@@ -117,10 +119,40 @@ def convert(settings: Settings, files: tuple[Path, ...]) -> None:
     run_convert(settings, files)
 
 
+@commands.command()
+@_files
+@with_settings("recommenders", *ONCE, *CLEANING, "output", "json")
+def study(settings: Settings, files: tuple[Path, ...]) -> None:
+    """Redo the paper's study: tune on the first half, test on the second, write a report."""
+    from tagreplay_cli.studies import run_study
+
+    run_study(settings, files)
+
+
+@commands.command()
+@_files
+@with_settings("test", "split", "seed", "core", "recommenders", *ONCE, *CLEANING, "output", "json")
+def holdout(settings: Settings, files: tuple[Path, ...]) -> None:
+    """Learn a training set, and answer for held-out posts."""
+    from tagreplay_cli.studies import run_holdout
+
+    run_holdout(settings, files)
+
+
+@commands.command()
+def recommenders() -> None:
+    """List the recommenders and their parameters."""
+    from tagreplay_cli.studies import list_recommenders
+
+    list_recommenders()
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The state's cache holds millions of objects and no cycles: do not keep searching it for any.
     gc.set_threshold(10_000_000)
+    # The matrices are tiny, and a pool of threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         sys.exit(commands(standalone_mode=False))
     except click.ClickException as error:

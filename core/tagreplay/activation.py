@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreplay.kernels import Kernel
+from tagreplay.ranking import by_score
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -77,6 +78,29 @@ class Activations:
         if len(ages) > _FEW:
             return float((ages**-self._decay).sum())
         return math.fsum([age**-self._decay for age in ages.tolist()])
+
+
+class FrozenActivations:
+    """The same answers for a holdout, where an age is max(0, age) + 1, by summing everything."""
+
+    error = 0.0
+
+    def __init__(self, uses: bytearray, tags: list[str], decay: float, now: float) -> None:
+        times, slots = np.frombuffer(uses).reshape(-1, 2).T
+        terms = (np.maximum(now - times, 0) + 1) ** -decay
+        self._tags = tags
+        self._sums: list[float] = np.bincount(slots.astype(int), terms, len(tags) or 1).tolist()
+        self._sums[ALL] = float(terms.sum())
+
+    def top(self, now: float, limit: int) -> list[str]:
+        pairs = zip(self._tags[1:], self._sums[1:], strict=True)
+        return by_score({tag: value for tag, value in pairs if value}, limit)
+
+    def estimates(self, slots: Sequence[int]) -> list[float]:
+        return [self._sums[slot] for slot in slots]
+
+    def exact(self, slot: int) -> float:
+        return self._sums[slot]
 
 
 def _grown(array: NDArray[np.generic], length: int) -> NDArray:  # type: ignore[type-arg]

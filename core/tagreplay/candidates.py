@@ -33,6 +33,13 @@ def count_candidates(
     return counts
 
 
+def yields(folksonomy: Folksonomy, view: Interaction, tag: str) -> bool:
+    tags, cloud = _expand(folksonomy, view)
+    if tag in tags or cloud is None:
+        return tag in tags
+    return cloud.since().get(tag, view.time) < view.time or tag in cloud.ended_tags(view.time)
+
+
 def _expand(folksonomy: Folksonomy, view: Interaction) -> tuple[set[str], Cloud | None]:
     """An interaction yields these tags, and those that the cloud showed at its time."""
     tags = set(folksonomy.cleaner.terms(view.query)) if view.query else set()

@@ -17,7 +17,7 @@ from tagreplay.events import Change, Concept, Delete, Erase, Event, Interaction,
 from tagreplay.indexes import Index
 from tagreplay.manifest import open_folksonomy
 from tagreplay.metrics import MAX_K
-from tagreplay.recommenders import Query, Recommender, Suggestion
+from tagreplay.recommenders import Learner, Query, Recommender, Suggestion
 from tagreplay.state import State, Table
 from tagreplay.times import INSTANT
 
@@ -56,6 +56,9 @@ class Moment(Struct):
     exists: dict[tuple[str, str], bool] = {}  # the posts that the held changes touch
     new: dict[tuple[str, float], set[str]] = {}  # new posts' resources by user and given time
     removed: set[str] = set()
+    lessons: dict[
+        tuple[str, str, str], tuple[str, bytes]
+    ] = {}  # (model, user, resource): label, data
     unpurged: bool = False  # whether the store may still hold traces of an erased user
 
 
@@ -80,6 +83,7 @@ class Engine:
         self.recommenders = recommenders
         self.folksonomy = open_folksonomy(state, cleaning, recommenders.values(), indexes)
         self.folksonomy.partitions = partitions
+        self._learners = {n: r for n, r in recommenders.items() if isinstance(r, Learner)}
         self._owns = owns
         self._excluded = frozenset(exclude_users)
         self._ids: Table[bytes, bool] = state.table("ids", bool, bool)
@@ -257,7 +261,14 @@ class Engine:
         query = Query(self.folksonomy, post.time, post.user, post.resource, post.title, MAX_K)
         suggested = {label: query.shown(each) for label, each in self.recommenders.items()}
         private, known = bool(post.private), bool(self.folksonomy.accounts[post.user].latest)
-        return Prediction(post.time, post.user, post.resource, post.tags, suggested, private, known)
+        prediction = Prediction(
+            post.time, post.user, post.resource, post.tags, suggested, private, known
+        )
+        for label, learner in self._learners.items():
+            prediction.reasons[label] = [learner.reason(query, tag) for tag in suggested[label]]
+            if not private and (lesson := learner.lesson(query, post.tags)):
+                self._moment.lessons[lesson[0], post.user, post.resource] = label, lesson[1]
+        return prediction
 
     def _is_new(self, change: Change, exists: dict[tuple[str, str], bool]) -> bool:
         """Whether this is a post that is no edit. `exists` follows the posts through changes."""
@@ -288,6 +299,10 @@ class Engine:
 
     def _close(self) -> None:
         moment = self._moment
+        for (model, user, _), (label, lesson) in sorted(moment.lessons.items()):
+            if label in self._learners and user not in moment.removed:
+                self._learners[label].train(self.folksonomy, model, user, lesson)
+        moment.lessons.clear()
         if not self._previewing:
             self.folksonomy.learn(moment.held)
         if moment.removed:

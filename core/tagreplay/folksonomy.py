@@ -31,6 +31,11 @@ class Account(Struct, array_like=True):
         return next((member for since, member in changes if since < time), False)
 
 
+def _learning_order(change: Change) -> tuple[int, str, str]:
+    """The same for any order of arrival, except among the changes to one post."""
+    return _REMOVALS.get(type(change), 0), change.user, getattr(change, "resource", "")
+
+
 class Folksonomy:
     """The site's content. While a post is scored, it holds only what is strictly earlier."""
 
@@ -93,7 +98,7 @@ class Folksonomy:
     def learn(self, changes: list[Change]) -> None:
         """Apply the changes of one timestamp, whose tags are already clean."""
         if len(changes) > 1:
-            changes = sorted(changes, key=lambda change: _REMOVALS.get(type(change), 0))
+            changes = sorted(changes, key=_learning_order)
         for change in changes:
             if type(change) is Post:
                 self._post(change)

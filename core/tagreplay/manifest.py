@@ -31,7 +31,7 @@ def open_folksonomy(
     recommenders: Collection[Recommender],
     more: Collection[type[Index]],
 ) -> Folksonomy:
-    """Open the state's folksonomy with exactly the indexes that the recommenders need, and `more`."""
+    """Open the folksonomy with exactly the indexes that the recommenders need, and `more`."""
     _check_format(state)
     manifests: Table[str, Manifest] = state.table("manifest", Manifest, Manifest)
     _check_cleaning(manifests.edit(""), cleaning)

@@ -34,6 +34,16 @@ class StoredPost(Struct, frozen=True, array_like=True, gc=False):
         """A private post may shape only its owner's suggestions."""
         return self.versions[-1].public
 
+    @property
+    def created(self) -> float:
+        """When it was posted, or posted anew after a deletion."""
+        time = self.versions[-1].time
+        for version in self.versions[::-1]:
+            if version.tags is None:
+                break
+            time = version.time
+        return time
+
     def assignments(self) -> dict[str, float]:
         """When each current tag was assigned. A tag that an edit kept has kept its time."""
         times: dict[str, float] = {}

@@ -36,11 +36,19 @@ class RunningSettings:
     predictions: Path | None = option(None, FILE, "FILE", "Write one line per scored post.")
     output: Path | None = option(None, click.Path(path_type=Path), "PATH", "Where to write.")
     json: bool = flag("Print the result as one JSON object.")
+    # Holdout
+    test: Path | None = option(
+        None, click.Path(exists=True, path_type=Path), "FILE", "The test posts."
+    )
+    split: str = option(
+        "last", click.Choice(["last", "random"]), None, "Else, which post of each user."
+    )
+    core: int = option(1, click.IntRange(1), "K", "Keep only the post-core at this level.")
     # Kafka
     broker: tuple[str, ...] = option(("127.0.0.1:9092",), Names(), "HOST:PORT", "The brokers.")
     topic_prefix: str = option("tagreplay.", str, "TEXT", "Put before every topic's name.")
     partitions: int | None = option(
-        None, click.IntRange(1, 256), "N", "For new topics; 1 by default."
+        None, click.IntRange(1, 256), "N", "Kafka partitions; 1 by default."
     )
     retention: str | None = option(None, str, "DURATION", "For new topics; for ever by default.")
     tls: bool | None = option(

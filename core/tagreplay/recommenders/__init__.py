@@ -5,17 +5,62 @@ from collections.abc import Iterable
 import msgspec
 
 from tagreplay.errors import SettingsError, quoted
-from tagreplay.recommenders.base import Query, Recommender, Suggestion
-from tagreplay.recommenders.bll import Bll, BllMpR
+from tagreplay.recommenders.base import Learner, Query, Recommender, Suggestion
+from tagreplay.recommenders.bll import Bll, BllAc, BllAcMpR, BllMpR
+from tagreplay.recommenders.graph import CfUr, CfUt, FolkRank
 from tagreplay.recommenders.last_requests import LrN, LrNBll, LrT, LrTBll
+from tagreplay.recommenders.learned.ranker import Learned, LearnedFull
+from tagreplay.recommenders.popularity import Girp, GirpTm, Mp, MpR, MpRecent, MpU, MpUMpR
 from tagreplay.times import parse_duration
 
-__all__ = ["BUILT_IN", "DEFAULT_LINE_UP", "Query", "Recommender", "Suggestion", "line_up"]
+__all__ = [
+    "BUILT_IN",
+    "DEFAULT_LINE_UP",
+    "Learner",
+    "Query",
+    "Recommender",
+    "Suggestion",
+    "available",
+    "line_up",
+]
 
 BUILT_IN: dict[str, type[Recommender]] = {
-    kind.name: kind for kind in (Bll, LrT, LrN, LrTBll, LrNBll, BllMpR)
+    kind.name: kind
+    for kind in (
+        Bll,
+        LrT,
+        LrN,
+        LrTBll,
+        LrNBll,
+        BllMpR,
+        BllAc,
+        BllAcMpR,
+        Mp,
+        MpU,
+        MpR,
+        MpUMpR,
+        MpRecent,
+        Girp,
+        GirpTm,
+        CfUt,
+        CfUr,
+        FolkRank,
+        Learned,
+        LearnedFull,
+    )
 }
-DEFAULT_LINE_UP = ("bll", "lr-t+bll")
+DEFAULT_LINE_UP = ("bll", "lr-t+bll", "learned")
+
+
+_DURATIONS = "window", "refresh"
+
+
+def available() -> dict[str, type[Recommender]]:
+    """The built-in recommenders, and those of the entry point group `tagreplay.recommenders`."""
+    from importlib.metadata import entry_points
+
+    added = (point.load() for point in entry_points(group="tagreplay.recommenders"))
+    return BUILT_IN | {kind.name: kind for kind in added if kind.name not in BUILT_IN}
 
 
 def line_up(chosen: Iterable[str | Recommender]) -> dict[str, Recommender]:
@@ -36,11 +81,12 @@ def line_up(chosen: Iterable[str | Recommender]) -> dict[str, Recommender]:
 
 def _parse(text: str) -> Recommender:
     name, *settings = text.strip().lower().split(":")
-    if name not in BUILT_IN:
-        raise SettingsError(f"no recommender is called {quoted(name)}; try {', '.join(BUILT_IN)}")
-    kind = BUILT_IN[name]
+    kinds = BUILT_IN if name in BUILT_IN else available()
+    if name not in kinds:
+        raise SettingsError(f"no recommender is called {quoted(name)}; try {', '.join(kinds)}")
+    kind = kinds[name]
     pairs = (setting.partition("=") for setting in settings)
-    values = {key: parse_duration(value) if key == "window" else value for key, _, value in pairs}
+    values = {key: parse_duration(value) if key in _DURATIONS else value for key, _, value in pairs}
     try:
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -53,5 +99,5 @@ def _label(recommender: Recommender) -> str:
     for field in msgspec.structs.fields(recommender):
         value = getattr(recommender, field.name)
         if value != field.default:
-            label += f":{field.name}={str(value).removesuffix('.0')}"
+            label += f":{field.name}={str(value).lower().removesuffix('.0')}"
     return label

@@ -1,7 +1,8 @@
 """What a recommender is, and what it is asked."""
 
+from collections import Counter
 from collections.abc import Collection
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct, structs
 
@@ -27,19 +28,29 @@ class Query(Struct):
     resource: str | None
     title: str | None
     limit: int
-    _rankings: dict["Recommender", list[str]] = {}
+    frozen: bool = False  # a holdout's: the state may reach past `time`
+    memo: dict[object, Any] = {}  # what recommenders have worked out for this query
 
     def ask(self, recommender: "Recommender") -> list[str]:
         """Another recommender's answer, computed once however many ask for it."""
-        ranking = self._rankings.get(recommender)
+        ranking: list[str] | None = self.memo.get(recommender)
         if ranking is None:
-            ranking = self._rankings[recommender] = recommender.suggest(self)
+            ranking = self.memo[recommender] = recommender.suggest(self)
         return ranking
+
+    def resource_counts(self) -> Counter[str]:
+        """How often each tag is assigned to the resource, in posts that the user may see."""
+        return self.folksonomy.resources[self.resource or ""].counts(self.user)
+
+    def resource_shares(self) -> dict[str, float]:
+        counts = self.resource_counts()
+        total = counts.total()
+        return {tag: count / total for tag, count in counts.items()}
 
     def deeper(self, more: int) -> "Query":
         if not more:
             return self
-        return structs.replace(self, limit=self.limit + more, _rankings={})
+        return structs.replace(self, limit=self.limit + more, memo={})
 
     def shown(self, recommender: "Recommender") -> list[str]:
         """The answer as a user gets it, even from a recommender that repeats or runs on."""
@@ -51,6 +62,7 @@ class Recommender(Struct, frozen=True, forbid_unknown_fields=True):
 
     name: ClassVar[str]
     indexes: ClassVar[tuple[type[Index], ...]] = ()
+    because: ClassVar[str] = ""  # the reason that users are given
 
     @property
     def reach(self) -> Reach:
@@ -75,4 +87,16 @@ class Recommender(Struct, frozen=True, forbid_unknown_fields=True):
 
     def reason(self, query: Query, tag: str) -> str:
         """Why the tag was suggested, in plain words."""
-        return f"suggested by {self.name}"
+        return self.because or f"suggested by {self.name}"
+
+
+class Learner(Recommender, frozen=True):
+    """A recommender that is also trained, post by post, on its own suggestions."""
+
+    def lesson(self, query: Query, tags: tuple[str, ...]) -> tuple[str, bytes] | None:
+        """What a public post teaches: a model's name, and data that holds no user or tag."""
+        raise NotImplementedError
+
+    def train(self, folksonomy: Folksonomy, model: str, user: str, lesson: bytes) -> None:
+        """Called once the post's timestamp has closed."""
+        raise NotImplementedError

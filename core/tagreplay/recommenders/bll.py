@@ -1,12 +1,15 @@
 """Base-level learning, alone and mixed with the resource's tags (Trattner et al., 2016)."""
 
+import math
 from itertools import pairwise
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from tagreplay.activation import ALL
+from tagreplay.activation import ALL, Activations, FrozenActivations
 from tagreplay.indexes import Histories, Index
+from tagreplay.indexes.counts import Cooccurrence, SiteCounts, UserCounts
+from tagreplay.indexes.histories import History
 from tagreplay.ranking import by_score
 from tagreplay.recommenders.base import Query, Recommender
 
@@ -25,49 +28,99 @@ class Bll(Recommender, frozen=True):
 
     name: ClassVar[str] = "bll"
     indexes: ClassVar[tuple[type[Index], ...]] = (Histories,)
+    because: ClassVar[str] = "you have used it often or lately"
 
     d: Decay = 0.5
 
     def suggest(self, query: Query) -> list[str]:
-        history = query.folksonomy.index(Histories).histories[query.user]
-        return history.activations(self.d).top(query.time, query.limit) if history.uses else []
+        return _activations(query, self.d).top(query.time, query.limit)
 
 
-class BllMpR(Recommender, frozen=True):
+class BllMpR(Bll, frozen=True):
     """The mean of BLL's softmax and the tag's share of the resource's assignments.
 
     The softmax of ln Σ age^-d is the tag's share of the user's total activation.
     """
 
     name: ClassVar[str] = "bll+mp-r"
-    indexes: ClassVar[tuple[type[Index], ...]] = (Histories,)
-
-    d: Decay = 0.5
+    because: ClassVar[str] = "you have used it lately, or others gave it to this resource"
 
     def suggest(self, query: Query) -> list[str]:
-        active = query.ask(Bll(self.d))
-        counts = query.folksonomy.resources[query.resource or ""].counts(query.user)
-        if not active or not counts:
-            return active or by_score(counts, query.limit)
-        history = query.folksonomy.index(Histories).histories[query.user]
-        activations, slots = history.activations(self.d), history.slots
-        assignments = counts.total()
-        shares = {tag: count / assignments for tag, count in counts.items()}
-        own = list((counts.keys() & slots.keys()).union(active))
-        total, *estimates = activations.estimates([ALL, *map(slots.__getitem__, own)])
-        scores = shares | {
-            tag: shares.get(tag, 0) + estimate / total
-            for tag, estimate in zip(own, estimates, strict=True)
-        }
-        # Estimates that could rank, and are too close to another score to call, are redone.
-        ordered = sorted(scores.values(), reverse=True)
-        factor = 1 - 2 * activations.error
-        floor = ordered[: query.limit][-1] * factor
-        contenders = [score for score in ordered if score >= floor]
-        close = {s for pair in pairwise(contenders) if pair[1] >= pair[0] * factor for s in pair}
-        unsure = [tag for tag in own if scores[tag] in close]
-        if unsure and len({counts[tag] for tag, score in scores.items() if score in close}) > 1:
-            total = activations.exact(ALL)  # among equal shares, the divisor cannot matter
-        for tag in unsure:
-            scores[tag] = shares.get(tag, 0) + activations.exact(slots[tag]) / total
-        return by_score(scores, query.limit)
+        return _mixed(query, self.d, query.resource_shares())
+
+
+class BllAc(Bll, frozen=True):
+    """The user's tags by BLL's softmax plus Σ share(j) · Jaccard(tag, j) over the resource's j."""
+
+    name: ClassVar[str] = "bll-ac"
+    indexes: ClassVar[tuple[type[Index], ...]] = (Histories, Cooccurrence, SiteCounts, UserCounts)
+    because: ClassVar[str] = "you have used it, and it goes with this resource's tags"
+
+    def suggest(self, query: Query) -> list[str]:
+        return _mixed(query, self.d, _associations(query))
+
+
+class BllAcMpR(BllAc, frozen=True):
+    """The mean of `bll-ac`'s normalised score and the tag's share of the resource."""
+
+    name: ClassVar[str] = "bll-ac+mp-r"
+    because: ClassVar[str] = BllMpR.because
+
+    def suggest(self, query: Query) -> list[str]:
+        bonus = _associations(query)
+        total = 1 + math.fsum(bonus.values())
+        for tag, share in query.resource_shares().items():
+            bonus[tag] = bonus.get(tag, 0) + total * share
+        return _mixed(query, self.d, bonus)
+
+
+def _history(query: Query) -> History:
+    return query.folksonomy.index(Histories).histories[query.user]
+
+
+def _activations(query: Query, decay: float) -> Activations | FrozenActivations:
+    history = _history(query)
+    if query.frozen or not history.uses:
+        return FrozenActivations(history.uses, history.tags, decay, query.time)
+    return history.activations(decay)
+
+
+def _associations(query: Query) -> dict[str, float]:
+    """For the user's tags: their Jaccard overlap, in posts, with the resource's."""
+    scores: dict[str, float] = {}
+    if shares := query.resource_shares():
+        own = query.folksonomy.index(UserCounts).tallies[query.user].counts.keys()
+        rows = query.folksonomy.index(Cooccurrence).tallies
+        posts = query.folksonomy.index(SiteCounts).tallies[""].counts
+        for other, share in sorted(shares.items()):
+            row, size = rows[other].counts, rows[other].posts
+            for tag in row.keys() & own:
+                jaccard = row[tag] / (posts[tag] + size - row[tag])
+                scores[tag] = scores.get(tag, 0) + share * jaccard
+    return scores
+
+
+def _mixed(query: Query, decay: float, bonus: dict[str, float]) -> list[str]:
+    """Tags by their share of the user's activation plus their bonus."""
+    active = query.ask(Bll(decay))
+    if not active or not bonus:
+        return active or by_score(bonus, query.limit)
+    activations, slots = _activations(query, decay), _history(query).slots
+    own = list((bonus.keys() & slots.keys()).union(active))
+    total, *estimates = activations.estimates([ALL, *map(slots.__getitem__, own)])
+    scores = bonus | {
+        tag: bonus.get(tag, 0) + estimate / total
+        for tag, estimate in zip(own, estimates, strict=True)
+    }
+    # Estimates that could rank, and are too close to another score to call, are redone.
+    ordered = sorted(scores.values(), reverse=True)
+    factor = 1 - 2 * activations.error
+    floor = ordered[: query.limit][-1] * factor
+    contenders = [score for score in ordered if score >= floor]
+    close = {s for pair in pairwise(contenders) if pair[1] >= pair[0] * factor for s in pair}
+    unsure = [tag for tag in own if scores[tag] in close]
+    if unsure and len({bonus.get(tag) for tag, score in scores.items() if score in close}) > 1:
+        total = activations.exact(ALL)  # among equal bonuses, the divisor cannot matter
+    for tag in unsure:
+        scores[tag] = bonus.get(tag, 0) + activations.exact(slots[tag]) / total
+    return by_score(scores, query.limit)

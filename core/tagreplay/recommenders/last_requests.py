@@ -12,6 +12,17 @@ from tagreplay.recommenders.base import Query, Recommender
 from tagreplay.recommenders.bll import Bll, Decay
 from tagreplay.windows import Reach
 
+_UNITS = ("day", 86400), ("hour", 3600), ("minute", 60)
+_ACTIONS = {
+    "search": "you searched for this",
+    "tag": "you browsed this tag",
+    "user": "you saw it on a user's page",
+    "resource": "you saw it on a resource's page",
+    "detail": "you saw it on a post",
+    "copy": "you copied a post with it",
+    "concept": "you browsed a concept with it",
+}
+
 
 class LrT(Recommender, frozen=True):
     """Tags by how many of the user's interactions in the last `window` seconds yield them.
@@ -28,6 +39,10 @@ class LrT(Recommender, frozen=True):
 
     window: Annotated[float, Meta(gt=0)] = 60
 
+    def reason(self, query: Query, tag: str) -> str:
+        views = query.folksonomy.windows.within(query.user, query.time, self.window)
+        return viewing_reason(query, views, tag) or Bll.because
+
     @property
     def reach(self) -> Reach:
         return Reach(seconds=self.window)
@@ -43,6 +58,10 @@ class LrN(Recommender, frozen=True):
     indexes: ClassVar[tuple[type[Index], ...]] = candidates.INDEXES
 
     n: Annotated[int, Meta(ge=1)] = 6
+
+    def reason(self, query: Query, tag: str) -> str:
+        views = query.folksonomy.windows.last(query.user, query.time, self.n)
+        return viewing_reason(query, views, tag) or Bll.because
 
     @property
     def reach(self) -> Reach:
@@ -74,6 +93,22 @@ class LrNBll(LrN, frozen=True):
 
     def suggest(self, query: Query) -> list[str]:
         return _chain(query, LrN(self.n), Bll(self.d))
+
+
+def viewing_reason(query: Query, views: list[Interaction], tag: str) -> str | None:
+    """The latest of the views that yields the tag, in plain words."""
+    for view in reversed(views):
+        if candidates.yields(query.folksonomy, view, tag):
+            searched = view.query and tag in query.folksonomy.cleaner.terms(view.query)
+            action = _ACTIONS["search" if searched else view.page]
+            return f"{action} {ago(query.time - view.time)}"
+    return None
+
+
+def ago(seconds: float) -> str:
+    unit, size = next((pair for pair in _UNITS if seconds >= pair[1]), ("moment", 0))
+    count = round(seconds / size) if size else 1
+    return f"{count} {unit}s ago" if count > 1 else f"{'an' if unit == 'hour' else 'a'} {unit} ago"
 
 
 def _rank(query: Query, interactions: list[Interaction]) -> list[str]:

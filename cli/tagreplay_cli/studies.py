@@ -1,0 +1,70 @@
+"""`tagreplay study`, `holdout` and `recommenders`."""
+
+import inspect
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import msgspec
+from rich.console import Console
+
+from tagreplay.recommenders import available
+from tagreplay_cli import reading, wiring
+from tagreplay_cli.settings import Settings
+from tagreplay_consumers.studies.corpus import Corpus
+from tagreplay_consumers.studies.findings import Findings
+from tagreplay_consumers.studies.holdout import Holdout
+from tagreplay_consumers.studies.study import Study
+from tagreplay_consumers.terminal import Terminal
+
+
+def run_study(settings: Settings, files: Sequence[Path]) -> None:
+    others = wiring.recommenders(settings) if settings.recommenders else {}
+    with Terminal() as terminal, ExitStack() as stack:
+        corpus = _corpus(settings, files, terminal, stack)
+        study = Study(corpus, others, lambda done, total: terminal.show("studying", done, total))
+        findings = study.findings()
+        terminal.note(f"Report: {findings.write(settings.output or Path('tagreplay-study'))}")
+    _print(findings, settings)
+
+
+def run_holdout(settings: Settings, files: Sequence[Path]) -> None:
+    recommenders = wiring.recommenders(settings)
+    with Terminal() as terminal, ExitStack() as stack:
+        train = _corpus(settings, files, terminal, stack)
+        test = _corpus(settings, [settings.test], terminal, stack) if settings.test else None
+        seed = settings.seed if settings.split == "random" else None
+        holdout = Holdout(train, test, recommenders, settings.core, seed)
+        wiring.keep_until_exit(holdout)
+        findings = holdout.findings()
+        if settings.output:
+            terminal.note(f"Report: {findings.write(settings.output)}")
+            holdout.write_results(settings.output)
+    _print(findings, settings)
+
+
+def list_recommenders() -> None:
+    for name, kind in available().items():
+        fields = msgspec.structs.fields(kind)
+        print(name + "".join(f"[:{field.name}={field.default}]" for field in fields))
+        print("    " + (inspect.getdoc(kind) or "").partition("\n")[0])
+
+
+def _corpus(
+    settings: Settings, files: Sequence[Path], terminal: Terminal, stack: ExitStack
+) -> Corpus:
+    reading.check_outputs(files, settings.rejects)
+    traffic = stack.enter_context(closing(reading.read_traffic(settings, files, terminal)))
+    if traffic.rejected or traffic.dropped:
+        terminal.note(
+            f"{traffic.rejected:,} records rejected, {traffic.dropped.total():,} dropped."
+        )
+    return Corpus(traffic.blocks, wiring.cleaning(settings), wiring.excluded_users(settings))
+
+
+def _print(findings: Findings, settings: Settings) -> None:
+    if settings.json:
+        print(findings.as_json().decode())
+    else:
+        Console(width=None if sys.stdout.isatty() else 130).print(*findings.as_text(), sep="\n")

@@ -1,0 +1,1 @@
+"""The offline protocols of the literature, and their reports."""

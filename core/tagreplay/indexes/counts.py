@@ -1,0 +1,78 @@
+"""How often tags occur: overall, by user, beside each other, and beside a title's words."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+
+from tagreplay.indexes.base import Index
+from tagreplay.posts import StoredPost
+from tagreplay.tallies import Tally
+from tagreplay.words import stem, words
+
+
+class _Tallies(Index):
+    """Counts each post's tags under some keys."""
+
+    def open(self) -> None:
+        self.tallies = self.table(Tally, Tally)
+
+    @abstractmethod
+    def keys(self, post: StoredPost) -> Iterable[str]: ...
+
+    def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
+        if old and (tags := old.tags):
+            for key in self.keys(old):
+                self.tallies.edit(key).remove(tags)
+        if new and (tags := new.tags):
+            for key in self.keys(new):
+                self.tallies.edit(key).add(tags)
+
+
+class SiteCounts(_Tallies):
+    """Public posts, under the key ""."""
+
+    name = "site-counts"
+
+    def keys(self, post: StoredPost) -> Iterable[str]:
+        return ("",) if post.public else ()
+
+
+class UserCounts(_Tallies):
+    """Each user's posts, private ones included."""
+
+    name = "user-counts"
+
+    def keys(self, post: StoredPost) -> Iterable[str]:
+        return (post.user,)
+
+
+class Cooccurrence(_Tallies):
+    """The public posts that carry each tag."""
+
+    name = "cooccurrence"
+
+    def keys(self, post: StoredPost) -> Iterable[str]:
+        return post.tags if post.public else ()
+
+
+class WordCounts(_Tallies):
+    """The public posts whose title or address has each stem."""
+
+    name = "word-counts"
+
+    def keys(self, post: StoredPost) -> Iterable[str]:
+        return set(map(stem, words(self.cleaner, post.title, post.resource))) if post.public else ()
+
+
+class Spellings(Index):
+    """The public tags that have each stem."""
+
+    name = "spellings"
+
+    def open(self) -> None:
+        self.tallies = self.table(Tally, Tally)
+
+    def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
+        for tag in old.tags if old and old.public else ():
+            self.tallies.edit(stem(tag)).remove((tag,))
+        for tag in new.tags if new and new.public else ():
+            self.tallies.edit(stem(tag)).add((tag,))

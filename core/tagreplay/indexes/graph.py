@@ -1,0 +1,130 @@
+"""The public tag assignments as one hypergraph, and its sparse matrices as of a past moment."""
+
+import struct
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from tagreplay.indexes.base import Index
+from tagreplay.posts import StoredPost
+
+USER, RESOURCE, TAG = KINDS = range(3)
+_EDGE = np.dtype([("time", "f8"), ("nodes", "i4", 3)])
+_pack = struct.Struct("=d3i").pack
+
+
+class Matrices:
+    """The graph of the assignments made before some time."""
+
+    def __init__(self, edges: NDArray[np.void], graph: "Graph") -> None:
+        self.times, self.nodes = edges["time"], edges["nodes"].T.copy()
+        self.numbers, self.sizes = graph.numbers, list(graph.sizes)
+        self.tag_names = {number: tag for tag, number in graph.numbers[TAG].items()}
+        self.degrees = [np.bincount(self.nodes[k], minlength=self.sizes[k]) for k in KINDS]
+        self._unit_rows: dict[int, Any] = {}
+
+    def node(self, kind: int, name: str | None) -> int | None:
+        number = self.numbers[kind].get(name or "", self.sizes[kind])
+        return number if number < self.sizes[kind] and self.degrees[kind][number] else None
+
+    def counts(self, rows: int, columns: int) -> Any:
+        """How many assignments join each pair of nodes of two kinds."""
+        from scipy.sparse import csr_array
+
+        places, shape = (
+            (self.nodes[rows], self.nodes[columns]),
+            (self.sizes[rows], self.sizes[columns]),
+        )
+        return csr_array((np.ones(len(self.times)), places), shape)
+
+    def cosines(self, user: int, kind: int) -> NDArray[np.float64]:
+        """Every user's similarity to this one, by tag counts or by the set of resources."""
+        if kind not in self._unit_rows:
+            rows = self.counts(USER, kind)
+            if kind == RESOURCE:
+                rows.data[:] = 1
+            rows.data /= np.sqrt((rows * rows).sum(axis=1)).repeat(np.diff(rows.indptr))
+            self._unit_rows[kind] = rows
+        rows, own = self._unit_rows[kind], np.zeros(self.sizes[kind])
+        part = slice(*rows.indptr[user : user + 2])
+        own[rows.indices[part]] = rows.data[part]
+        return rows @ own  # type: ignore[no-any-return]
+
+    @cached_property
+    def latest_edges(self) -> NDArray[np.intp]:
+        """The assignments that each user made last."""
+        latest = np.full(self.sizes[USER], -np.inf)
+        np.maximum.at(latest, self.nodes[USER], self.times)
+        return np.flatnonzero(self.times == latest[self.nodes[USER]])
+
+    @cached_property
+    def spreading(self) -> Any:
+        """Over users, resources and tags: the share of its weight that a node passes to each."""
+        from scipy.sparse import block_array
+
+        blocks = [[None if a == b else self.counts(a, b) for b in KINDS] for a in KINDS]
+        matrix = cast("Any", block_array(blocks, format="csr"))
+        matrix.data /= 2 * np.concatenate(self.degrees)[matrix.indices]
+        return matrix
+
+
+class Graph(Struct, array_like=True, dict=True):
+    numbers: list[dict[str, int]] = []  # by kind of node
+    sizes: list[int] = []
+    edges: bytearray = bytearray()
+
+    _built = cast("tuple[float, Matrices] | None", None)
+
+    def before(self, time: float) -> Matrices | None:
+        if self._built is None or self._built[0] != time:
+            edges = np.frombuffer(self.edges, _EDGE)
+            edges = edges[edges["time"] < time]
+            if not len(edges):
+                return None
+            self._built = time, Matrices(edges, self)
+        return self._built[1]
+
+    def add(self, post: StoredPost) -> None:
+        if not self.sizes:
+            self.numbers, self.sizes = [{}, {}, {}], [0, 0, 0]
+        user, resource = self._number(USER, post.user), self._number(RESOURCE, post.resource)
+        for tag, time in post.assignments().items():
+            self.edges += _pack(time, user, resource, self._number(TAG, tag))
+            if self._built and time < self._built[0]:
+                self._built = None
+
+    def remove(self, post: StoredPost) -> None:
+        edges = np.frombuffer(self.edges, _EDGE)
+        mine = edges["nodes"][:, USER] == self.numbers[USER][post.user]
+        edges = edges[
+            ~mine | (edges["nodes"][:, RESOURCE] != self.numbers[RESOURCE][post.resource])
+        ]
+        self.edges, self._built = bytearray(edges.tobytes()), None
+        # A name goes with its last assignment, so that erasure leaves nothing.
+        for kind, names in enumerate(([post.user], [post.resource], post.tags)):
+            for name in names:
+                if self.numbers[kind][name] not in edges["nodes"][:, kind]:
+                    del self.numbers[kind][name]
+
+    def _number(self, kind: int, name: str) -> int:
+        number = self.numbers[kind].setdefault(name, self.sizes[kind])
+        self.sizes[kind] += number == self.sizes[kind]
+        return number
+
+
+class Graphs(Index):
+    """One record, under the key ""."""
+
+    name = "graph"
+
+    def open(self) -> None:
+        self.graphs = self.table(Graph, Graph)
+
+    def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
+        if old and old.public and old.tags:
+            self.graphs.edit("").remove(old)
+        if new and new.public and new.tags:
+            self.graphs.edit("").add(new)

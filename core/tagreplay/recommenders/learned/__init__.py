@@ -1,0 +1,1 @@
+"""A ranker that is trained online on the evidence of every source."""

@@ -1,0 +1,123 @@
+"""`study`, `holdout` and `recommenders`."""
+
+import csv
+import math
+import os
+import random
+
+import pytest
+
+import transcription
+from support import post, results, run, run_json, shared, view, write_events
+from tagreplay_consumers.studies.holdout import post_core
+
+TAGREC = {
+    "mp": 0.0766,
+    "mp-u": 0.1837,
+    "mp-r": 0.2163,
+    "bll": 0.1939,
+    "bll+mp-r": 0.2628,
+    "bll-ac": 0.2356,
+    "bll-ac+mp-r": 0.2682,
+    "girp": 0.1915,
+    "girptm": 0.2525,
+    "cf-ut": 0.2145,
+    "folkrank": 0.2543,
+}
+
+
+def test_holdout_gives_tagrecs_figures():
+    folder = shared("tagrec-results/lastfm")
+    options = "--test", folder / "test.txt", "--recommenders", ",".join(TAGREC)
+    rows = run_json("holdout", folder / "train.txt", *options)["recommenders"]
+    assert len(rows) == len(TAGREC)
+    for row in rows:
+        name = row["recommender"]
+        margin = 0.01 if name in ("cf-ut", "folkrank") else 0.003
+        assert row["f_tagrec"] == pytest.approx(TAGREC[name], abs=margin), name
+
+
+def test_holdout_of_last_posts_by_hand(tmp_path):
+    events = [
+        post(1, "a", "r1", "x"),
+        post(2, "a", "r2", "y"),
+        post(3, "a", "r3", "x z", id="77"),
+        post(4, "alone", "r3", "q"),
+    ]
+    options = "--recommenders", "bll,mp-r,learned", "--output", tmp_path / "out"
+    found = run_json("holdout", write_events(tmp_path / "in", events), *options)
+    bll = found["recommenders"][0]
+    assert (found["posts"], bll["precision"], bll["recall"], bll["mrr"]) == (1, 0.5, 0.5, 0.5)
+    assert bll["ndcg"] == pytest.approx(1 / math.log2(3) / (1 + 1 / math.log2(3)))
+    assert (tmp_path / "out/bll.result").read_text() == "77\ty x\n"
+    assert (tmp_path / "out/mp-r.result").read_text() == "77\tq\n"  # from the post's future
+    assert "<svg" in (tmp_path / "out/report.html").read_text()
+
+
+def test_random_holdout_is_seeded(tmp_path):
+    chance = random.Random(1)
+    events = [post(n, f"u{n % 20}", n, f"t{chance.randrange(6)}") for n in range(200)]
+    options = write_events(tmp_path / "in", events), "--split", "random", "--recommenders", "bll"
+    first = run_json("holdout", *options)
+    assert first == run_json("holdout", *options) != run_json("holdout", *options, "--seed", 2)
+
+
+def test_post_core_removes_until_nothing_is_rare():
+    square = {(user, item): frozenset("x") for user in "ab" for item in "12"}
+    tail = {("c", "1"): frozenset("x"), ("c", "2"): frozenset("z"), ("a", "1"): frozenset("xy")}
+    assert post_core(square | tail, 2) == square
+
+
+def test_study_finds_a_planted_window_on_the_first_half_only(tmp_path):
+    events = []
+    for n in range(200):
+        # Searches 100 s before a post are telling in the first half, and 30 s before in the second.
+        user, time, gap = f"u{n % 25}", n * 4000, 100 if n < 100 else 30
+        events.append(view(time - 150, user, "search", query="aa bb cc dd ee"))
+        events += view(time - gap, user, "search", query=f"w{n}"), post(time, user, n, f"w{n} own")
+    path, out = write_events(tmp_path / "in", events), tmp_path / "out"
+    found = run_json("study", path, "--output", out)
+    assert (found["n"], found["t"]) == (1, 120)
+    assert found["statistics"] == [
+        {
+            "users": 25,
+            "posts": 200,
+            "resources": 200,
+            "tags": 201,
+            "assignments": 400,
+            "interactions": 400,
+        }
+    ]
+    name = "lr-t+bll:window=120"
+    _, lines = results(tmp_path, "replay", path, "--recommenders", name)
+    pairs = [(line["suggested"][name], line["tags"]) for line in lines[100:]]
+    hybrid = found["overall"][1]
+    assert hybrid["f"] == pytest.approx(transcription.metrics(pairs, 5)["f"])
+    assert (hybrid["recommender"], hybrid["significant"]) == ("lr-t+bll", "*+")
+    with (out / "overall.csv").open() as file:
+        assert float(list(csv.DictReader(file))[1]["f"]) == hybrid["f"]
+    assert (out / "report.html").read_text().count("<svg") == 3
+
+
+def test_study_without_interactions_does_the_rest(tmp_path):
+    path = write_events(tmp_path / "in", [post(n, "a", n, "x") for n in range(6)])
+    done = run("study", path, "--recommenders", "mp", cwd=tmp_path)
+    assert "no interactions" in done.stdout
+    assert "Table 3" in (tmp_path / "tagreplay-study/report.html").read_text()
+
+
+def test_another_package_adds_a_recommender(tmp_path):
+    (tmp_path / "extra.py").write_text(
+        "from typing import ClassVar\nfrom tagreplay import Recommender\n"
+        "class Fixed(Recommender, frozen=True):\n"
+        "    'Always one tag.'\n    name: ClassVar = 'fixed'\n    tag: str = 'x'\n"
+        "    def suggest(self, query): return [self.tag]\n"
+    )
+    (info := tmp_path / "extra-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: extra\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[tagreplay.recommenders]\nfixed = extra:Fixed\n")
+    env = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    assert "fixed[:tag=x]\n    Always one tag." in run("recommenders", env=env).stdout
+    path = write_events(tmp_path / "in", [post(1, "a", "r", "y")])
+    found = run_json("replay", path, "--recommenders", "fixed,fixed:tag=y", env=env)["recommenders"]
+    assert {name: each["f"] for name, each in found.items()} == {"fixed": 0, "fixed:tag=y": 1}
