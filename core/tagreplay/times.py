@@ -46,6 +46,18 @@ def _seconds(value: object, zone: tzinfo) -> float:
     return float(value) if isinstance(value, int | float) and type(value) is not bool else math.nan
 
 
+def parse_zone(text: str) -> tzinfo:
+    """A zone from its name, such as `Europe/Berlin`, or from an offset, such as `+02:00`."""
+    from zoneinfo import ZoneInfo
+
+    try:
+        if text.startswith(("+", "-")):
+            return datetime.fromisoformat(f"2000-01-01T00:00{text}").tzinfo or UTC
+        return UTC if text.upper() == "UTC" else ZoneInfo(text)
+    except (KeyError, ValueError, OSError):
+        raise SettingsError(f"{quoted(text)} is no zone such as Europe/Berlin or +02:00") from None
+
+
 def parse_duration(text: str) -> float:
     """Seconds from text such as `90`, `5m`, `12h` or `30d`."""
     match = _DURATION.fullmatch(text.strip().lower())

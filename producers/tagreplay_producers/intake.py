@@ -3,13 +3,14 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Router
-from tagreplay_producers.formats import FORMATS
+from tagreplay_producers.follow import FollowedTraffic, can_follow
+from tagreplay_producers.formats import FORMATS, json_table, table
 from tagreplay_producers.source import ReadOptions, Reject, Source
 from tagreplay_producers.traffic import Traffic
 
@@ -34,25 +35,42 @@ class Intake:
                 f"no format is called {quoted(self._options.format)}; try {', '.join(FORMATS)}"
             )
 
-    def read(self, paths: Sequence[str | Path]) -> Traffic:
-        """Read everything, so that no event is replayed from input that turns out unusable."""
-        traffic = Traffic(self._site)
-        with ExitStack() as copies:
+    def read(self, paths: Sequence[str | Path], *, follow: bool = False) -> Traffic:
+        """Read everything, so that no event is replayed from input that turns out unusable.
+
+        With `follow`, the traffic goes on with what is later written to logs and event files.
+        """
+        traffic = FollowedTraffic(self._site) if follow else Traffic(self._site)
+        with ExitStack() as copies, ExitStack() as on_failure:
+            on_failure.callback(traffic.close)
             found = (source for path in paths for source in self._open(Path(path), copies))
             self.sources = list({source.path.resolve(): source for source in found}.values())
-            # Files of one format in one folder may refer to each other.
-            groups: dict[tuple[str, Path], list[Source]] = {}
-            for source in self.sources:
-                groups.setdefault((source.format, source.path.parent), []).append(source)
-            for (name, _), sources in groups.items():
-                for source, events in FORMATS[name].read(sources):
-                    traffic.add(source.name, events)
-                    self._on_progress(len(traffic))
-                for source in sources:
-                    _check_readable(source)
-                    traffic.rejected += source.rejected
-                    traffic.dropped += source.dropped
+            followed = [source for source in self.sources if follow and can_follow(source)]
+            if follow and not followed:
+                raise SettingsError("--follow needs an uncompressed log or file of events")
+            for sources in _groups(s for s in self.sources if s.format and s not in followed):
+                self._read_group(sources, traffic)
+            if isinstance(traffic, FollowedTraffic):
+                for source in followed:
+                    traffic.follow(source, self._require_format, self._on_progress)
+                    self._finish(source)
+            on_failure.pop_all()
         return traffic
+
+    def _read_group(self, sources: list[Source], traffic: Traffic) -> None:
+        for source, events in FORMATS[sources[0].format].read(sources):
+            traffic.add(source.name, events)
+            self._on_progress(len(traffic))
+        for source in sources:
+            self._finish(source)
+            traffic.rejected += source.rejected
+            traffic.dropped += source.dropped
+            traffic.aliases += [source.aliases] if source.aliases else []
+
+    def _finish(self, source: Source) -> None:
+        _check_readable(source)
+        for warning in source.warnings:
+            self._on_note(f"{source.name}: {warning}")
 
     def _open(self, path: Path, copies: ExitStack) -> Iterator[Source]:
         if not path.is_dir():
@@ -60,17 +78,12 @@ class Intake:
             source = Source(_rereadable(path, copies), name, self._options, self._on_reject)
             if not any(map(str.strip, source.head)):
                 self._on_note(f"{name} is empty")
-            elif self._recognise(source, self._options.format):
-                yield source
             else:
-                first = quoted(next(filter(str.strip, source.head)))
-                raise InputError(
-                    f"{name}: the format is not recognised. It starts with {first}. "
-                    f"--format takes {', '.join(FORMATS)}"
-                )
+                self._require_format(source)
+            yield source
             return
         files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
-        skipped = []
+        skipped, hints = [], []
         for file in files:
             source = Source(file, str(file), self._options, self._on_reject)
             known = file.is_file() and self._recognise(source, None)
@@ -78,15 +91,46 @@ class Intake:
                 yield source
             else:
                 skipped.append(file.name)
+                hint = None if known or not file.is_file() else _near_miss(source)
+                hints += [f"\n{file}: {hint}"] if hint else []
         if len(skipped) == len(files):
-            raise InputError(f"{path}: the folder holds no file of a known format")
+            raise InputError(f"{path}: the folder holds no file of a known format{''.join(hints)}")
         if skipped:
             self._on_note(f"{path}: not read: {', '.join(skipped)}")
+
+    def _require_format(self, source: Source) -> None:
+        if not self._recognise(source, self._options.format):
+            first = quoted(next(filter(str.strip, source.head)))
+            hint = _near_miss(source) or (
+                f"--format takes {', '.join(FORMATS)}; --columns names a table's columns, and "
+                "--log-format a log's fields"
+            )
+            raise InputError(
+                f"{source.name}: the format is not recognised. It starts with {first}.\n{hint}"
+            )
 
     def _recognise(self, source: Source, given: str | None) -> bool:
         names = (name for name, each in FORMATS.items() if each.recognises(source))
         source.format = given or next(names, "")
         return bool(source.format)
+
+
+def _groups(sources: Iterable[Source]) -> list[list[Source]]:
+    """Files of one format in one folder, which may refer to each other."""
+    groups: dict[tuple[str, Path], list[Source]] = {}
+    # Dumps come first, as they say which resource a log's request means.
+    for source in sorted(sources, key=lambda source: source.format != "bibsonomy"):
+        groups.setdefault((source.format, source.path.parent), []).append(source)
+    return list(groups.values())
+
+
+def _near_miss(source: Source) -> str | None:
+    if (
+        source.head[0].startswith(("PK\x03\x04", "7z", "\udcd0\udccf\x11"))
+        or "\0ustar" in source.head[0]
+    ):
+        return "It is an archive or a workbook: unpack it, or save the sheet as CSV"
+    return json_table.near_miss(source) or table.near_miss(source)
 
 
 def _rereadable(path: Path, copies: ExitStack) -> Path:

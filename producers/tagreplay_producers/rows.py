@@ -1,15 +1,16 @@
-"""Rows with named columns, out of delimited text and XML."""
+"""Rows with named columns, out of delimited text, lines and XML."""
 
 import csv
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from tagreplay_producers.source import MAX_LINE, Source
 
-Rows = Iterator[tuple[int, dict[str, str]]]
-_SEPARATORS = ",\t;|"
+Rows = Iterator[tuple[int, dict[str, Any]]]
+SEPARATORS = ",\t;|"
 _LINES_ABOVE_HEADER = 20
 _XML_ROW = re.compile(r"<row\s[^<]*")
 
@@ -31,21 +32,47 @@ def identifier(cell: str) -> str:
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 
 
+def split_cells(line: str, separator: str) -> list[str]:
+    """The cells of a row that stands on one line."""
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
 def find_header(source: Source, fits: Callable[[list[str]], object]) -> Header | None:
     """The first line whose column names fit, under any usual separator."""
     for number, line in enumerate(source.head[:_LINES_ABOVE_HEADER], 1):
-        for separator in _SEPARATORS:
-            columns = [column_name(cell) for cell in line.split(separator)]
+        for separator in SEPARATORS:
+            columns = [column_name(cell) for cell in split_cells(line, separator)]
             if len(columns) > 1 and fits(columns):
                 return Header(number, separator, columns)
     return None
 
 
-def delimited_rows(source: Source, header: Header) -> Rows:
+def delimited_rows(source: Source, header: Header, *, quoting: bool = True) -> Rows:
     csv.field_size_limit(MAX_LINE)
-    lines = (line + "\n" for number, line in source.lines() if number > header.line)
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    number = 0  # of the line on which the row in hand starts
+
+    def lines() -> Iterator[str]:
+        size = 0
+        for place, line in islice(source.lines(), header.line, None):
+            size = len(line) + (size + 1 if place > number else 0)
+            if size > MAX_LINE:
+                cause = f"the row is longer than {MAX_LINE:,} characters: is a quote left open?"
+                raise source.error(number, cause)
+            yield line + "\n"
+
+    reader = csv.reader(
+        lines(),
+        delimiter=header.separator,
+        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
     width = len(header.columns)
+    spelled = split_cells(source.head[header.line - 1], header.separator)
+    named = max(place for place, name in enumerate(header.columns, 1) if name)
     while True:
         number = header.line + reader.line_num + 1
         try:
@@ -58,11 +85,22 @@ def delimited_rows(source: Source, header: Header) -> Rows:
             continue
         if not any(map(str.strip, cells)):
             continue
-        if len(cells) < width or any(cells[width:]):
+        if len(cells) < named or any(map(str.strip, cells[width:])):
             cause = f"{len(cells)} cells under a header of {width}"
             source.reject(number, cause, header.separator.join(cells))
+        elif cells == spelled:
+            source.drop("repeated header")
         else:
             yield number, dict(zip(header.columns, cells, strict=False))
+
+
+def matched_rows(source: Source, pattern: re.Pattern[str], shape: str) -> Rows:
+    """The named groups of each line, for formats with no header and no quoting."""
+    for number, line in source.lines():
+        if match := pattern.fullmatch(line.strip()):
+            yield number, match.groupdict()
+        elif line.strip(SEPARATORS + " "):
+            source.reject(number, f"not like {shape}", line)
 
 
 def xml_rows(source: Source) -> Rows:

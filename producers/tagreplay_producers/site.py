@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -11,13 +12,11 @@ import msgspec
 from msgspec import Struct
 
 from tagreplay.errors import SettingsError, quoted
-from tagreplay.events import MAX_TAG, MAX_TAGS, MAX_TEXT, PAGE_FIELDS, Interaction, Page, Request
+from tagreplay.events import MAX_TAG, MAX_TAGS, MAX_TEXT, Interaction, Page, Request
+from tagreplay_producers.routes import UNMATCHED, Fields, Route, Routes
 
 BUILT_IN = Path(__file__).with_name("sites")
-UNMATCHED = "no route"
-_FIELDS = ("tags", "owner", "resource", "concept", "group", "query")
-_PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
-_ORIGIN = re.compile(r"https?://[^/]*")
+_CACHED_PAGES, _CACHED_LENGTH = 1 << 16, 512
 # A page's kind and its fields, in the order of Interaction's.
 _Page = tuple[Any, ...]
 
@@ -29,34 +28,16 @@ class _RouteEntry(Struct, forbid_unknown_fields=True):
 
 
 class _Profile(Struct, forbid_unknown_fields=True):
-    route: list[_RouteEntry]
+    route: list[_RouteEntry] = []
     hosts: list[str] = []
     drop: dict[str, list[str]] = {}
     tag_separator: str = r"\+|%20"
+    query_tags: str | None = None
+    ignored_terms: str | None = None
 
 
-class _Route:
-    def __init__(self, page: Page, path: str, parameters: dict[str, str]) -> None:
-        self.page = page
-        self.path = _pattern(f"(?:{path})/?", "[^/]+")
-        self.parameters = {name: _pattern(value, ".+") for name, value in parameters.items()}
-        named = {name for p in (self.path, *self.parameters.values()) for name in p.groupindex}
-        if unknown := named - set(_FIELDS):
-            raise ValueError(f"route {path}: {unknown.pop()} is not one of {', '.join(_FIELDS)}")
-        if missing := set(PAGE_FIELDS[page]) - named:
-            raise ValueError(f"route {path}: a {page} page needs {{{missing.pop()}}}")
-
-    def fields(self, path: re.Match[str], query: str) -> dict[str, str] | None:
-        """The page's fields, still percent-encoded, if the parameters fit too."""
-        fields = path.groupdict()
-        if self.parameters:
-            given = dict(pair.partition("=")[::2] for pair in query.split("&"))
-            for name, pattern in self.parameters.items():
-                match = pattern.fullmatch(given.get(name, ""))
-                if match is None:
-                    return None
-                fields |= match.groupdict()
-        return fields if all(map(fields.get, PAGE_FIELDS[self.page])) else None
+def built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
 
 
 class Site:
@@ -73,27 +54,24 @@ class Site:
         profile = msgspec.convert(tomllib.loads(text), _Profile)
         self._hosts = tuple(f".{host.lower()}" for host in profile.hosts)
         self._tag_separator = re.compile(profile.tag_separator)
-        self._drops = [
-            (reason, re.compile("|".join(rf"(?:{each})(?:\?.*)?" for each in patterns)))
-            for reason, patterns in profile.drop.items()
-        ]
-        self._routes = [
-            _Route(entry.page, path, entry.parameters)
-            for entry in profile.route
-            for path in entry.paths
-        ]
-        self._page = lru_cache(1 << 16)(self._find_page)
+        self._query_tags = re.compile(profile.query_tags) if profile.query_tags else None
+        self._ignored = re.compile(profile.ignored_terms) if profile.ignored_terms else None
+        self._reads_terms = bool(self._query_tags or self._ignored)
+        self._routes = Routes(
+            profile.drop,
+            [Route(e.page, path, e.parameters) for e in profile.route for path in e.paths],
+        )
+        self._pages: dict[str, _Page | str] = {}
         self._search = lru_cache(1 << 12)(self._find_search)
         self._is_bot = lru_cache(1 << 14)(self._find_bot)
 
     @classmethod
     def load(cls, name: str | Path) -> Self:
         """A built-in profile by name, or a TOML file."""
-        built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
-        path = built_in.get(str(name).lower(), Path(name))
+        path = built_in().get(str(name).lower(), Path(name))
         if not path.is_file():
             raise SettingsError(
-                f"site {quoted(str(name))} is neither a file nor one of {', '.join(built_in)}"
+                f"site {quoted(str(name))} is neither a file nor one of {', '.join(built_in())}"
             )
         try:
             return cls(path.read_text("utf-8-sig"))
@@ -103,17 +81,38 @@ class Site:
             raise SettingsError(f"{name}: {error}") from None
 
     def __call__(self, request: Request) -> Interaction | str:
-        if request.agent and self._is_bot(request.agent):
-            return "bot"
-        if not request.user or request.user == "-":
-            return "anonymous"
-        # 304 is a page shown from the browser's cache.
-        if not 200 <= request.status < 300 and request.status != 304:
-            return "redirect" if 300 <= request.status < 400 else "failed"
-        if request.method != "GET" and request.method.upper() != "GET":
-            return "not a GET"
-        page = self._page(request.url)
-        search = self._search(request.referer) if request.referer else None
+        return self.route([request])[0]
+
+    def route(self, requests: Iterable[Request]) -> list[Interaction | str]:
+        """The result of each request. Logs go through here by the million."""
+        results: list[Any] = []
+        add, known, is_bot = results.append, self._pages.get, self._is_bot
+        human = None
+        for request in requests:
+            agent, user, status = request.agent, request.user, request.status
+            if agent and agent != human:
+                if is_bot(agent):
+                    add("bot")
+                    continue
+                human = agent
+            if not user or user == "-":
+                add("anonymous")
+            # 304 is a page shown from the browser's cache.
+            elif status != 200 and not 200 <= status < 300 and status != 304:
+                add("redirect" if 300 <= status < 400 else "failed")
+            elif request.method != "GET" and request.method.upper() != "GET":
+                add("not a GET")
+            else:
+                page = known(request.url) or self._find_page(request.url)
+                if request.referer or request.id:
+                    add(self._with_referer(request, page))
+                else:
+                    add(page if type(page) is str else Interaction(request.time, user, *page))
+        return results
+
+    def _with_referer(self, request: Request, page: _Page | str) -> Interaction | str:
+        referer = request.referer
+        search = self._search(referer) if referer and "q=" in referer else None
         if isinstance(page, str):
             if page != UNMATCHED or not search:
                 return page
@@ -125,32 +124,45 @@ class Site:
         return view
 
     def _find_page(self, url: str) -> _Page | str:
-        if origin := _ORIGIN.match(url):
-            url = url[origin.end() :]
-        url = url.partition("#")[0]
-        for reason, pattern in self._drops:
-            if pattern.fullmatch(url):
-                return reason
-        path, _, query = url.partition("?")
-        for route in self._routes:
-            match = route.path.fullmatch(path)
-            if match and (fields := route.fields(match, query)):
-                return self._decoded(route.page, fields)
-        return UNMATCHED
+        found = self._routes.find(url)
+        page = found if isinstance(found, str) else self._decoded(url, *found)
+        if len(url) <= _CACHED_LENGTH:
+            if len(self._pages) >= _CACHED_PAGES:
+                self._pages.clear()
+            self._pages[url] = page
+        return page
 
-    def _decoded(self, page: Page, fields: dict[str, str]) -> _Page | str:
-        tags = None
-        if text := fields.get("tags"):
-            tags = tuple(map(unquote, filter(None, self._tag_separator.split(text))))
-            if len(tags) > MAX_TAGS or max(map(len, tags), default=0) > MAX_TAG:
-                return "too many or too long tags"
-        names = [unquote(text) if (text := fields.get(name)) else None for name in _FIELDS[1:-1]]
-        return page, tags, *names, unquote_plus(text) if (text := fields.get("query")) else None
+    def _decoded(self, url: str, page: Page, fields: Fields) -> _Page | str:
+        text, owner, resource, concept, group, query = fields
+        tags = tuple(filter(None, self._tag_separator.split(text))) if text else None
+        if "%" in url:
+            tags = tags and tuple(map(unquote, tags))
+            owner, resource, concept, group = (name and unquote(name) for name in fields[1:5])
+        if query:
+            query = unquote_plus(query)
+        if self._reads_terms and (tags or query):
+            tags, query = self._sorted_terms(tags, query)
+            if page in ("tag", "search"):
+                page, query = ("tag", query) if tags else ("search", query or "")
+        if tags and len(url) > MAX_TAGS and (len(tags) > MAX_TAGS or max(map(len, tags)) > MAX_TAG):
+            return "too many or too long tags"
+        return page, tags, owner or None, resource or None, concept or None, group or None, query
+
+    def _sorted_terms(
+        self, tags: tuple[str, ...] | None, query: str | None
+    ) -> tuple[tuple[str, ...] | None, str | None]:
+        """Move the tags that a search names out of its query, and leave out its operators."""
+        ignored = self._ignored.fullmatch if self._ignored else lambda term: None
+        found, words = [tag for tag in tags or () if not ignored(tag)], []
+        for word in (query or "").split():
+            if named := self._query_tags and self._query_tags.fullmatch(word):
+                found += filter(None, self._tag_separator.split(named[named.lastindex or 0]))
+            elif not ignored(word):
+                words.append(word)
+        return tuple(found) or None, " ".join(words) or None
 
     def _find_search(self, referer: str) -> str | None:
         """The `q` of a referer on another site."""
-        if "q=" not in referer:
-            return None
         try:
             parts = urlsplit(referer)
         except ValueError:
@@ -167,8 +179,3 @@ class Site:
 
     def _find_bot(self, agent: str) -> bool:
         return bool(self._crawlers.is_crawler(agent[:512]))
-
-
-def _pattern(text: str, anything: str) -> re.Pattern[str]:
-    """A regular expression, in which `{name}` is short for a group that matches anything."""
-    return re.compile(_PLACEHOLDER.sub(rf"(?P<\1>{anything})", text))

@@ -1,14 +1,13 @@
 """One input file: its text, and what was read, rejected and dropped from it."""
 
 import json
-import lzma
 import re
 import time
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from functools import cached_property
 from io import TextIOWrapper
 from pathlib import Path
@@ -20,11 +19,15 @@ from xopen import xopen
 from tagreplay.errors import InputError
 from tagreplay.events import RawEvent, parse_event
 from tagreplay.times import FUTURE_ALLOWANCE
+from tagreplay_producers.dates import AmbiguityError, Dates
+from tagreplay_producers.lookup import Lookup
 
 MAX_LINE = 1 << 20
 _CHUNK = 1 << 18
 _HEAD = 1 << 16
-_UNDECODED = re.compile("[\udc80-\udcff]")
+UNDECODED = re.compile("[\udc80-\udcff]")
+# Each library that xopen may choose has an error class of its own.
+_DECOMPRESSORS = re.compile("zlib|isal|igzip|lzma|zstd")
 
 
 class Reject(Struct, frozen=True):
@@ -40,6 +43,15 @@ class Reject(Struct, frozen=True):
 class ReadOptions:
     format: str | None = None
     encoding: str | None = None
+    timezone: tzinfo = UTC
+    time_format: str | None = None
+    date_order: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # a column's name by its role
+    tag_separator: str | None = None
+    default_user: str | None = None
+    log_format: str | None = None
+    user_field: str | None = None
+    user_pattern: str | None = None
     latest: float = field(default_factory=lambda: time.time() + FUTURE_ALLOWANCE)
 
 
@@ -54,6 +66,10 @@ class Source:
         self.rejected = 0
         self.first_reject: Reject | None = None
         self.dropped: Counter[str] = Counter()
+        self.details: list[str] = []  # how the file was understood, for `inspect`
+        self.warnings: list[str] = []
+        self.aliases: Lookup | None = None  # resources by the other names that requests use
+        self.dates = Dates(options.timezone, options.time_format, options.date_order)
 
     @cached_property
     def encoding(self) -> str:
@@ -74,19 +90,22 @@ class Source:
                 yield file
         except EOFError:
             raise InputError(f"{self.name}: the compressed file is cut short") from None
-        except (OSError, UnicodeError, zlib.error, lzma.LZMAError) as error:
+        except Exception as error:
+            kind = type(error)
+            if not (issubclass(kind, OSError | UnicodeError) or _DECOMPRESSORS.search(str(kind))):
+                raise
             raise InputError(f"{self.name}: {getattr(error, 'strerror', 0) or error}") from None
 
     @contextmanager
-    def text(self) -> Iterator[TextIOWrapper]:
+    def text(self, newline: str | None = None) -> Iterator[TextIOWrapper]:
         # Undecodable bytes are kept as surrogates, so that only their record is rejected.
         with self.binary() as file:
-            yield TextIOWrapper(file, self.encoding, "surrogateescape")
+            yield TextIOWrapper(file, self.encoding, "surrogateescape", newline)
 
-    def chunks(self) -> Iterator[tuple[int, str]]:
+    def chunks(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
         """Runs of whole lines, each with the number of its first line."""
         line = 1
-        with self.text() as file:
+        with self.text(newline) as file:
             while text := file.read(_CHUNK):
                 start = text.rfind("\n") + 1
                 if start < len(text):
@@ -101,31 +120,36 @@ class Source:
                 yield line, text
                 line += lines
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
         """Every line with its number, without the line end."""
-        for first, text in self.chunks():
+        for first, text in self.chunks(newline):
             yield from enumerate(text.removesuffix("\n").split("\n"), first)
 
-    def event(
-        self, line: int, fields: Mapping[str, object], record: str | Mapping[str, object]
-    ) -> RawEvent | None:
-        """The checked event, or None after rejecting the record."""
+    def event(self, line: int, fields: dict[str, object], record: object) -> RawEvent | None:
+        """The checked event, or None after rejecting the record. Every format's way to events."""
         try:
+            fields["time"] = self.dates.seconds(fields.get("time"))
             event = parse_event(fields, self.options.latest)
+        except AmbiguityError as error:
+            raise self.error(line, str(error)) from None
         except InputError as error:
-            text = record if isinstance(record, str) else json.dumps(record, ensure_ascii=False)
-            self.reject(line, str(error), text)
+            self.reject(line, str(error), record)
             return None
         self.accepted += 1
         return event
+
+    def error(self, line: int, cause: str) -> InputError:
+        """For a fault after which the rest of the file cannot be trusted."""
+        return InputError(f"{self.name}:{line}: {_printable(cause)}")
 
     def drop(self, reason: str) -> None:
         """Count a record that was understood and is no event."""
         self.accepted += 1
         self.dropped[reason] += 1
 
-    def reject(self, line: int, cause: str, text: str) -> None:
-        if _UNDECODED.search(text):
+    def reject(self, line: int, cause: str, record: object) -> None:
+        text = record if isinstance(record, str) else _as_json(record)
+        if UNDECODED.search(text):
             cause = f"not valid {self.encoding}: name the encoding, as in --encoding cp1252"
         reject = Reject(self.name, line, _printable(cause), _printable(text))
         self.rejected += 1
@@ -135,3 +159,10 @@ class Source:
 
 def _printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
+
+
+def _as_json(record: object) -> str:
+    try:
+        return json.dumps(record, ensure_ascii=False, default=str)
+    except RecursionError:
+        return ""

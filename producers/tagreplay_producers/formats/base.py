@@ -1,6 +1,6 @@
 """What a format's module provides."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Protocol
 
@@ -8,6 +8,8 @@ from tagreplay.events import RawEvent
 from tagreplay_producers.source import Source
 
 Batches = Iterator[tuple[Source, list[RawEvent]]]
+# From the number of a first line, and whole lines, to their events.
+LineParser = Callable[[int, str], list[RawEvent]]
 _BATCH = 4096
 
 
@@ -17,6 +19,15 @@ class Format(Protocol):
 
     def read(self, sources: list[Source]) -> Batches:
         """The events, in any order, of this format's files in one folder."""
+
+
+class LineFormat(Format, Protocol):
+    def parser(self, source: Source) -> LineParser: ...
+
+
+def line_batches(source: Source, parse: LineParser) -> Batches:
+    for first, text in source.chunks():
+        yield source, parse(first, text)
 
 
 def batches(source: Source, events: Iterable[RawEvent | None]) -> Batches:

@@ -1,30 +1,44 @@
-"""Canonical events, one JSON object a line."""
+"""Canonical events: one JSON object a line, or an array of them."""
 
-import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import get_args
 
 import msgspec
-import orjson
 
 from tagreplay.events import RawEvent, missing_field
-from tagreplay_producers.formats.base import Batches
+from tagreplay_producers import json_records
+from tagreplay_producers.formats.base import Batches, LineParser, batches, line_batches
 from tagreplay_producers.source import Source
 
 _decoder = msgspec.json.Decoder(RawEvent)
-_OBJECT = re.compile(r'\s*\{\s*"')
+_TYPES = [kind.__name__.lower() for kind in get_args(RawEvent)]
 
 
 def recognises(source: Source) -> bool:
-    return any(map(_OBJECT.match, source.head))
+    if sample := json_records.sample(source):
+        return any(str(record.get("type")).lower() in _TYPES for record in sample)
+    # No first line is whole JSON: reading says what is wrong with each.
+    return json_records.by_lines(source) and any(map(json_records.starts_object, source.head[:3]))
 
 
 def read(sources: list[Source]) -> Batches:
     for source in sources:
-        for first, text in source.chunks():
-            events = _strict(source, text)
-            if events is None:
-                lines = enumerate(text.split("\n"), first)
-                events = [e for n, line in lines if line.strip() and (e := _one(source, n, line))]
-            yield source, events
+        if json_records.by_lines(source):
+            yield from line_batches(source, parser(source))
+        else:
+            yield from batches(source, _events(source, json_records.records(source)))
+
+
+def parser(source: Source) -> LineParser:
+    return partial(_lines, source)
+
+
+def _lines(source: Source, first: int, text: str) -> list[RawEvent]:
+    events = None if source.options.time_format else _strict(source, text)
+    if events is None:
+        return list(filter(None, _events(source, json_records.line_records(source, first, text))))
+    return events
 
 
 def _strict(source: Source, text: str) -> list[RawEvent] | None:
@@ -34,7 +48,8 @@ def _strict(source: Source, text: str) -> list[RawEvent] | None:
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
     if (
-        len(events) != text.count("\n") + (not text.endswith("\n"))
+        not events
+        or len(events) != text.count("\n") + (not text.endswith("\n"))
         or any(map(missing_field, events))
         or max([event.time for event in events]) > source.options.latest
     ):
@@ -43,10 +58,8 @@ def _strict(source: Source, text: str) -> list[RawEvent] | None:
     return events
 
 
-def _one(source: Source, number: int, line: str) -> RawEvent | None:
-    try:
-        fields = orjson.loads(line)
-    except orjson.JSONDecodeError as error:
-        source.reject(number, f"not JSON: {error.msg} at column {error.colno}", line)
-        return None
-    return source.event(number, fields, line)
+def _events(
+    source: Source, records: Iterable[tuple[int, json_records.Record, object]]
+) -> Iterator[RawEvent | None]:
+    for line, record, shown in records:
+        yield source.event(line, {key.lower(): value for key, value in record.items()}, shown)

@@ -4,17 +4,17 @@ Votes are left out: they carry only a day, so using them would leak the future.
 """
 
 import re
-import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from tagreplay.errors import InputError
 from tagreplay.events import RawEvent
 from tagreplay_producers.formats.base import Batches, batches
+from tagreplay_producers.lookup import Lookup
 from tagreplay_producers.rows import Rows, delimited_rows, find_header, identifier, xml_rows
 from tagreplay_producers.source import Source
 
-_ROOT = re.compile(r"<(posts|comments)>\s*<row\s")
+_ROOT = re.compile(r"<(posts|comments)\b[^<]{0,1000}(?:<!--[^<]*)?<row\s")
 _TAG = re.compile(r"[^<>|]+")
 _QUESTION, _ANSWER = "1", "2"
 _IDS = ("id", "posttypeid", "parentid", "owneruserid", "postid", "userid")
@@ -28,9 +28,7 @@ def read(sources: list[Source]) -> Batches:
     comments = [source for source in sources if _kind(source) == "comments"]
     if len(comments) == len(sources):
         raise InputError(f"{comments[0].name}: comments need the posts of the same folder")
-    # An unnamed database lives in a temporary file, so a large site needs no large dictionary.
-    with closing(sqlite3.connect("")) as questions:
-        questions.execute("create table of (post primary key, question) without rowid")
+    with closing(Lookup()) as questions:
         for source in sources:
             if source not in comments:
                 yield from batches(source, _posts(source, questions))
@@ -47,9 +45,11 @@ def _kind(source: Source) -> str | None:
 
 
 def _table_kind(columns: list[str]) -> str | None:
-    if {"id", "posttypeid", "creationdate", "tags"} <= set(columns):
+    if {"id", "posttypeid", "creationdate", "owneruserid", "tags"} <= set(columns):
         return "posts"
-    is_comments = {"postid", "userid", "creationdate", "score"} <= set(columns)
+    is_comments = {"postid", "userid", "creationdate"} <= set(columns) and (
+        {"score", "text"} & set(columns) and not {"tags", "tag", "posthistorytypeid"} & set(columns)
+    )
     return "comments" if is_comments else None
 
 
@@ -59,34 +59,33 @@ def _rows(source: Source) -> Rows:
         yield line, row | {name: identifier(row[name]) for name in _IDS if name in row}
 
 
-def _posts(source: Source, questions: sqlite3.Connection) -> Iterator[RawEvent | None]:
+def _posts(source: Source, questions: Lookup) -> Iterator[RawEvent | None]:
     for line, row in _rows(source):
         kind = row.get("posttypeid")
         if kind not in (_QUESTION, _ANSWER):
             source.drop("neither question nor answer")
             continue
         question = row.get("id" if kind == _QUESTION else "parentid")
-        questions.execute("insert or ignore into of values (?, ?)", (row.get("id"), question))
+        questions.put(row.get("id", ""), question or "")
         if kind == _QUESTION:
-            tags = _TAG.findall(row.get("tags", ""))
-            fields = {"type": "post", "tags": tags, "title": row.get("title")}
+            tags = _TAG.findall(row.get("tags", "").strip())
+            fields = {"type": "post", "tags": tags, "title": row.get("title") or None}
         else:
             fields = {"type": "interaction", "page": "resource"}
         yield _event(source, line, row, row.get("owneruserid"), {**fields, "resource": question})
 
 
-def _comments(source: Source, questions: sqlite3.Connection) -> Iterator[RawEvent | None]:
+def _comments(source: Source, questions: Lookup) -> Iterator[RawEvent | None]:
     for line, row in _rows(source):
-        found = questions.execute("select question from of where post = ?", (row.get("postid"),))
-        if question := found.fetchone():
-            fields = {"type": "interaction", "page": "resource", "resource": question[0]}
+        if question := questions.get(row.get("postid", "")):
+            fields = {"type": "interaction", "page": "resource", "resource": question}
             yield _event(source, line, row, row.get("userid"), fields)
         else:
             source.drop("comment on a missing post")
 
 
 def _event(
-    source: Source, line: int, row: dict[str, str], user: str | None, fields: dict[str, object]
+    source: Source, line: int, row: dict[str, str], user: str | None, fields: Mapping[str, object]
 ) -> RawEvent | None:
     if not user:
         source.drop("anonymous")

@@ -1,58 +1,59 @@
-"""MovieLens tables: tag assignments, ratings as views of a resource's page, and titles."""
-
-from collections.abc import Iterator
+"""Delimited text with a header: CSV, TSV, MovieLens's .csv files and HetRec's .dat files."""
 
 from tagreplay.errors import InputError
-from tagreplay.events import Post, RawEvent
-from tagreplay_producers.assignments import join_assignments
-from tagreplay_producers.formats.base import Batches, batches
-from tagreplay_producers.rows import Header, delimited_rows, find_header
-from tagreplay_producers.source import Source
+from tagreplay_producers.columns import find_roles, table_kind
+from tagreplay_producers.formats.base import Batches
+from tagreplay_producers.rows import Header, Rows, delimited_rows, find_header
+from tagreplay_producers.source import UNDECODED, Source
+from tagreplay_producers.tables import Table, explain_columns, read_tables
 
-_KINDS = {
-    "tags": {"userid", "movieid", "tag", "timestamp"},
-    "ratings": {"userid", "movieid", "rating", "timestamp"},
-    "titles": {"movieid", "title"},
-}
+_HETREC = (
+    {"tagid", "tagvalue"},
+    {"id", "value"},
+    {"id", "md5", "title"},
+    {"id", "imdbid", "title"},
+)
 
 
 def recognises(source: Source) -> bool:
-    return find_header(source, _kind) is not None
+    return _header(source) is not None
 
 
 def read(sources: list[Source]) -> Batches:
-    headers = {source: _header(source) for source in sources}
-    titles: dict[str, str] = {}
-    for source, header in headers.items():
-        if _kind(header.columns) == "titles":
-            for _, row in delimited_rows(source, header):
-                titles[row["movieid"]] = row["title"]
-                source.accepted += 1
-    for source, header in headers.items():
-        if _kind(header.columns) == "ratings":
-            yield from batches(source, _events(source, header, titles))
-        elif _kind(header.columns) == "tags":
-            rows = (row for row in _events(source, header, titles) if isinstance(row, Post))
-            yield from batches(source, join_assignments(rows))
+    return read_tables(list(map(_table, sources)))
 
 
-def _kind(columns: list[str]) -> str | None:
-    return next((kind for kind, needed in _KINDS.items() if needed <= set(columns)), None)
+def near_miss(source: Source) -> str | None:
+    """What a file lacks that has some of the usual column names."""
+    for least in (2, 1):
+        header = find_header(source, lambda c: len(find_roles(c, source.options)) >= least)  # noqa: B023
+        if header and len(header.columns) > 2:
+            return explain_columns(source, header.columns)
+    return None
 
 
-def _header(source: Source) -> Header:
-    header = find_header(source, _kind)
+def latin_1(source: Source, rows: Rows) -> Rows:
+    """HetRec and MovieLens 1M publish their names in Latin-1, so these need no `--encoding`."""
+    for line, row in rows:
+        for name, cell in row.items():
+            if UNDECODED.search(cell) and not source.options.encoding:
+                row[name] = cell.encode(errors="surrogateescape").decode("latin-1")
+        yield line, row
+
+
+def _header(source: Source) -> Header | None:
+    return find_header(source, lambda columns: table_kind(columns, source.options))
+
+
+def _table(source: Source) -> Table:
+    header = _header(source)
     if header is None:
-        raise InputError(f"{source.name}: no header such as userId,movieId,tag,timestamp")
-    return header
-
-
-def _events(source: Source, header: Header, titles: dict[str, str]) -> Iterator[RawEvent | None]:
-    for line, row in delimited_rows(source, header):
-        resource = row["movieid"].strip()
-        fields: dict[str, object] = {"user": row["userid"].strip(), "time": row["timestamp"]}
-        if "tag" in row:
-            fields.update(type="post", tags=[row["tag"]], title=titles.get(resource))
-        else:
-            fields.update(type="interaction", page="resource")
-        yield source.event(line, {**fields, "resource": resource}, row)
+        cause = near_miss(source) or "no header such as user,resource,time,tags"
+        raise InputError(f"{source.name}: {cause}")
+    is_hetrec = any(names <= set(header.columns) for names in _HETREC)
+    if is_hetrec and table_kind(header.columns, source.options) != "posts":
+        # HetRec quotes nothing: a quote is part of a name.
+        quoting = header.separator != "\t" or '"' in source.head[header.line - 1]
+        rows = latin_1(source, delimited_rows(source, header, quoting=quoting))
+        return Table(source, header.columns, rows)
+    return Table(source, header.columns, delimited_rows(source, header))

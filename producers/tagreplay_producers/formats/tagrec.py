@@ -1,36 +1,55 @@
-"""TagRec's lines: `"user";"resource";"seconds";"tag,tag";"categories"`."""
+"""TagRec's lines, `"user";"resource";"seconds";"tag,tag";"categories"`, also once re-saved."""
 
 import re
-from collections.abc import Iterator
 from urllib.parse import unquote
 
-from tagreplay.events import RawEvent
-from tagreplay_producers.formats.base import Batches, batches
+from tagreplay_producers.formats.base import Batches
+from tagreplay_producers.rows import SEPARATORS, Rows, split_cells
 from tagreplay_producers.source import Source
+from tagreplay_producers.tables import Table, read_tables
 
-_LINE = re.compile(r'\s*"([^"]*)";"([^"]*)";"([^"]*)";"(.*?)"(?:;.*|\s*)')
+# TagRec does not double a quote within a tag, so its own lines are not quite CSV.
+_LINE = re.compile(r'\s*"([^"]*)";"([^"]*)";"([^"]*)";"((?:(?!";|"\s*$).)*+)"(?:;.*|\s*)')
 _REPEATED_PERCENT = re.compile(r"%(?:25)++(?=[0-9a-fA-F]{2})")
+_TIME = re.compile(r"-?\d{9,}(\.\d+)?|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}([ T].*)?")
+_COLUMNS = ["user", "resource", "time", "tags"]
 
 
 def recognises(source: Source) -> bool:
-    matches = filter(None, map(_LINE.fullmatch, source.head[:20]))
-    first = next(matches, None)
-    return first is not None and first[3].isdigit()
+    return _start(source) is not None
 
 
 def read(sources: list[Source]) -> Batches:
-    for source in sources:
-        yield from batches(source, _posts(source))
+    return read_tables([Table(source, _COLUMNS, _rows(source), ",") for source in sources])
 
 
-def _posts(source: Source) -> Iterator[RawEvent | None]:
+def _start(source: Source) -> tuple[int, str] | None:
+    """The first line of data, and its separator. A title may stand above it, but no header."""
+    for number, line in enumerate(source.head[:20], 1):
+        if (own := _LINE.fullmatch(line)) and own[3].isdigit():
+            return number, ";"
+        rows = {separator: split_cells(line, separator) for separator in ";" + SEPARATORS}
+        for separator, cells in rows.items():
+            # Four cells between commas could be any table that has lost its header.
+            if len(cells) >= (4 if separator == ";" else 5) and _TIME.fullmatch(cells[2].strip()):
+                return number, separator
+        if any(sum(map(bool, cells)) > 3 for cells in rows.values()):
+            break
+    return None
+
+
+def _rows(source: Source) -> Rows:
+    start, separator = _start(source) or (1, ";")
     for number, line in source.lines():
-        if match := _LINE.fullmatch(line):
-            user, resource, time, tags = match.groups()
-            fields = {"type": "post", "time": time, "user": user, "resource": resource}
-            yield source.event(number, {**fields, "tags": [*map(_decoded, tags.split(","))]}, line)
-        elif line.strip("; \t"):
+        if number < start or not line.strip(SEPARATORS + ' "'):
+            continue
+        own = _LINE.fullmatch(line)
+        cells = own.groups() if own else split_cells(line, separator)
+        if len(cells) < len(_COLUMNS) or (not own and line.count('"') % 2):
             source.reject(number, 'not like "user";"resource";"seconds";"tag,tag"', line)
+        else:
+            tags = [_decoded(tag) for tag in cells[3].strip().split(",") if tag]
+            yield number, dict(zip(_COLUMNS, (*cells[:3], tags), strict=True))
 
 
 def _decoded(tag: str) -> str:

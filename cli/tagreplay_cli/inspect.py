@@ -1,0 +1,153 @@
+"""`tagreplay inspect` and `tagreplay convert`."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tagreplay.cleaning import Cleaner
+from tagreplay.errors import InputError, SettingsError
+from tagreplay.events import Event
+from tagreplay_cli import reading, wiring
+from tagreplay_cli.settings import Settings
+from tagreplay_consumers.terminal import Terminal, printable
+from tagreplay_producers.site import Site
+from tagreplay_producers.source import Source
+from tagreplay_producers.survey import Survey, Unmatched
+from tagreplay_producers.traffic import Traffic
+
+_SHAPES_SHOWN = 15
+
+
+def run_inspect(settings: Settings, files: Sequence[Path]) -> None:
+    if settings.follow:
+        raise SettingsError("inspect reads to the end of its files, so it takes no --follow")
+    reading.check_outputs(files, settings.rejects)
+    cleaner, excluded = Cleaner(wiring.cleaning(settings)), wiring.excluded_users(settings)
+    unmatched = Unmatched(reading.site(settings) or Site(""))
+    with Terminal() as terminal:
+        intake = reading.open_intake(settings, terminal, unmatched)
+        with closing(intake.read(files)) as traffic:
+            survey = Survey(traffic.blocks(), cleaner, excluded)
+    found = _findings(intake.sources, traffic, survey, unmatched)
+    if unmatched.requests and not settings.site:
+        found["warnings"].append("Requests need a site profile: add --site NAME or --site FILE.")
+    if settings.json:
+        _write(msgspec.json.encode(found) + b"\n")
+    else:
+        for line in _described(found, survey):
+            print(printable(line.replace("\n", "\\n")))
+
+
+def run_convert(settings: Settings, files: Sequence[Path]) -> None:
+    output = None if str(settings.output) == "-" else settings.output
+    reading.check_outputs(files, output, settings.rejects)
+    written = 0
+    with ExitStack() as stack:
+        terminal = stack.enter_context(Terminal())
+        traffic = stack.enter_context(closing(reading.read_traffic(settings, files, terminal)))
+        if not len(traffic) and not settings.follow:
+            raise InputError(f"the input holds no events. {_left_out(traffic)}")
+        # Opened only now, so that unusable input leaves an earlier output as it was.
+        file = stack.enter_context(output.open("wb", buffering=1 << 16)) if output else None
+        try:
+            for block in traffic.blocks():
+                if file:
+                    file.write(json_lines(block.events))
+                    file.flush()
+                else:
+                    _write(json_lines(block.events))
+                written += len(block)
+        except BrokenPipeError:  # as under `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return
+        terminal.note(f"{written:,} events written. {_left_out(traffic)}".strip())
+
+
+def json_lines(events: Sequence[Event]) -> bytes:
+    """Canonical JSON Lines, with whole seconds as integers."""
+    return msgspec.json.Encoder().encode_lines(events).replace(b'.0,"user"', b',"user"')
+
+
+def _write(data: bytes) -> None:
+    # JSON leaves some control characters as they are, and a terminal would obey them.
+    sys.stdout.buffer.write(printable(data.decode()).encode() if sys.stdout.isatty() else data)
+    sys.stdout.buffer.flush()
+
+
+def _left_out(traffic: Traffic) -> str:
+    counts = {"unreadable": traffic.rejected, **traffic.dropped, "overlap": traffic.overlapping}
+    return f"Left out: {_counted(counts)}." if any(counts.values()) else ""
+
+
+def _counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
+
+
+def _findings(
+    sources: list[Source], traffic: Traffic, survey: Survey, unmatched: Unmatched
+) -> dict[str, Any]:
+    warnings = survey.mismatches()
+    if traffic.dropped["anonymous"] and not survey.viewing.users and unmatched.requests:
+        warnings.append("No view has a user. --user-field takes it from another field or a cookie.")
+    return {
+        "files": [
+            {
+                "name": printable(source.name),
+                "format": source.format or "empty",
+                "records": source.accepted,
+                "rejected": source.rejected,
+                "details": list(map(printable, source.details)),
+            }
+            for source in sources
+        ],
+        "events": survey.types.total(),
+        "types": dict(survey.types.most_common()),
+        "posts": survey.types["post"],
+        "private_posts": survey.private,
+        "unscored_posts": dict(survey.unscored),
+        "users": len(survey.everything.users),
+        "users_with_posts_and_views": len(survey.posting.users & survey.viewing.users),
+        "tags": len(survey.tags),
+        "first_time": survey.everything.first,
+        "last_time": survey.everything.last,
+        "rejected": traffic.rejected,
+        "dropped": dict(traffic.dropped.most_common()),
+        "overlapping": traffic.overlapping,
+        "first_events": survey.first,
+        "unmatched": [
+            {"shape": shape, "requests": count, "example": unmatched.examples[shape]}
+            for shape, count in unmatched.shapes.most_common(_SHAPES_SHOWN)
+        ],
+        "warnings": warnings,
+    }
+
+
+def _described(found: dict[str, Any], survey: Survey) -> Iterator[str]:
+    for file in found["files"]:
+        yield "{name}: {format}, {records:,} records, {rejected:,} rejected".format(**file)
+        yield from (f"  {detail}" for detail in file["details"])
+    if survey.first:
+        yield from ("", "First events")
+        yield from (f"  {json_lines([event]).decode().strip()[:300]}" for event in survey.first)
+    kinds = {"private": survey.private, **survey.unscored}
+    rows = {
+        "events": f"{found['events']:,} ({_counted(found['types'])})",
+        "posts": f"{found['posts']:,}" + (f" ({_counted(kinds)})" if any(kinds.values()) else ""),
+        "users": "{users:,} ({users_with_posts_and_views:,} with posts and views)".format(**found),
+        "tags": f"{found['tags']:,}",
+        "time": survey.everything.span(),
+        "dropped": _counted({**found["dropped"], "overlap": found["overlapping"]}),
+        "rejected": f"{found['rejected']:,}",
+    }
+    yield ""
+    yield from (f"{name:10}{value}" for name, value in rows.items())
+    if found["unmatched"]:
+        yield from ("", "Commonest URLs without a route")
+        yield from ("{requests:>9,}  {shape:40}  {example}".format(**s) for s in found["unmatched"])
+    for warning in found["warnings"]:
+        yield from ("", warning)

@@ -1,0 +1,121 @@
+"""BibSonomy's and the Discovery Challenge's dumps: the tables `tas`, `bookmark` and `bibtex`.
+
+A post's resource is the hash that identifies it across users. Links to one user's publication
+carry another hash, which becomes an alias of the first.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+from tagreplay.errors import InputError
+from tagreplay_producers.formats.base import Batches
+from tagreplay_producers.lookup import Lookup
+from tagreplay_producers.rows import Rows
+from tagreplay_producers.source import MAX_LINE, UNDECODED, Source
+from tagreplay_producers.tables import Table, read_tables
+
+_CELL = re.compile(r"((?:[^\t\\]++|\\.)*+)\t", re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_ESCAPED = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
+_HASH = re.compile(r"[0-9a-f]{32}")
+_DATE = re.compile(r"\d{1,4}[-/.]\w+[-/.]\d|\d{9}")
+_SHARED_HASH, _OWN_HASH, _TITLE = 28, 29, 31
+# Each table's content type in `tas`, and its columns of hash and title.
+_CONTENTS = {"bookmark": ("1", 1, 3), "bibtex": ("2", _SHARED_HASH, _TITLE)}
+_COLUMNS = ["user", "resource", "time", "tag", "title"]
+
+
+def recognises(source: Source) -> bool:
+    return _file_kind(source) is not None
+
+
+def read(sources: list[Source]) -> Batches:
+    kinds = {source: _file_kind(source) or "tas" for source in sources}
+    if "tas" not in kinds.values():
+        raise InputError(f"{sources[0].name}: this table needs the `tas` of the same folder")
+    with closing(Lookup()) as contents:
+        for source, kind in kinds.items():
+            if kind != "tas":
+                _fill(contents, source, kind)
+        tas = [source for source, kind in kinds.items() if kind == "tas"]
+        yield from read_tables([Table(s, _COLUMNS, _assignments(s, contents)) for s in tas])
+
+
+def _file_kind(source: Source) -> str | None:
+    records = _records(enumerate(source.head[:200], 1))
+    return next(filter(None, (_kind(cells) for _, cells in records)), None)
+
+
+def _kind(cells: list[str]) -> str | None:
+    if len(cells) == 5 and cells[2].isdigit() and cells[3] in ("1", "2") and _DATE.match(cells[4]):
+        return "tas"
+    if len(cells) >= 6 and cells[0].isdigit() and _HASH.fullmatch(cells[1]):
+        return "bookmark"
+    if len(cells) > _TITLE and all(map(_HASH.fullmatch, cells[_SHARED_HASH : _OWN_HASH + 1])):
+        return "bibtex"
+    return None
+
+
+def _fill(contents: Lookup, source: Source, kind: str) -> None:
+    content_type, hash_place, title_place = _CONTENTS[kind]
+    source.details.append(f"the table `{kind}`")
+    source.aliases = aliases = Lookup()
+    for line, cells in _file_records(source):
+        if _kind(cells) != kind or UNDECODED.search(cells[title_place]):
+            source.reject(line, f"not a row of `{kind}`: {len(cells)} cells", "\t".join(cells))
+            continue
+        source.accepted += 1
+        contents.put(f"{content_type} {cells[0]}", f"{cells[hash_place]} {cells[title_place]}")
+        if kind == "bibtex":
+            aliases.put(cells[_OWN_HASH], cells[_SHARED_HASH])
+
+
+def _assignments(source: Source, contents: Lookup) -> Rows:
+    unknown = 0
+    for line, cells in _file_records(source):
+        if len(cells) != 5:
+            source.reject(line, f"not a row of `tas`: {len(cells)} cells", "\t".join(cells))
+            continue
+        user, tag, content, content_type, time = cells
+        found = contents.get(f"{content_type} {content}")
+        unknown += found is None
+        resource, _, title = found.partition(" ") if found else (content, "", "")
+        yield line, dict(zip(_COLUMNS, (user, resource, time, tag, title), strict=True))
+    if unknown:
+        source.warnings.append(
+            f"{unknown:,} rows are in neither `bookmark` nor `bibtex`. Their content id stands for "
+            "the resource, which no other user or request shares"
+        )
+
+
+def _file_records(source: Source) -> Iterator[tuple[int, list[str]]]:
+    # MySQL leaves a carriage return within a cell unescaped, so it must not end a line.
+    return _records(source.lines(newline="\n"))
+
+
+def _records(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each record. A backslash before a line's end continues the record."""
+    parts: list[str] = []
+    size = 0
+    for number, line in lines:
+        parts.append(line := line.removesuffix("\r"))
+        size += len(line) + 1
+        if (len(line) - len(line.rstrip("\\"))) % 2 and size <= MAX_LINE:
+            continue
+        if (text := "\n".join(parts)).strip():
+            yield number - len(parts) + 1, _cells(text) if size <= MAX_LINE else [text[:200]]
+        parts, size = [], 0
+    if parts:
+        yield number - len(parts) + 1, ["\n".join(parts)]
+
+
+def _cells(text: str) -> list[str]:
+    if "\\" not in text:
+        return text.split("\t")
+    return [
+        ""
+        if cell == r"\N"
+        else _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), cell)
+        for cell in _CELL.findall(text + "\t")
+    ]

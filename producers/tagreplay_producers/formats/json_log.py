@@ -1,0 +1,130 @@
+"""JSON logs: Caddy's, Traefik's, and nginx's under its variables' names or other usual ones."""
+
+from collections.abc import Collection
+from functools import partial
+
+from tagreplay.errors import InputError, SettingsError, quoted
+from tagreplay.events import RawEvent
+from tagreplay_producers import json_records
+from tagreplay_producers.formats.base import Batches, LineParser, batches, line_batches
+from tagreplay_producers.json_records import Record
+from tagreplay_producers.log_users import LogUsers
+from tagreplay_producers.rows import column_name
+from tagreplay_producers.source import Source
+
+ROLES = ("time", "url", "status", "method", "referer", "agent")  # that `--columns` may name
+# Column names, so `request.headers.User-Agent` is `requestheadersuseragent`.
+_NAMES = {
+    "time": "startutc ts msec timeiso8601 timelocal timestamp time",
+    "url": "requesturi requestpath request url uri path",
+    "args": "args querystring query",
+    "status": "downstreamstatus status statuscode responsestatus",
+    "method": "requestmethod method",
+    "referer": "requestheadersreferer requestreferer httpreferer httpreferrer referer referrer",
+    "agent": "requestheadersuseragent requestuseragent httpuseragent useragent agent",
+    "remote_user": "userid clientusername remoteuser user username",
+    "remote_addr": "requestclientip requestremoteip clienthost remoteaddr clientip ip",
+    "http_cookie": "requestheaderscookie requestcookie httpcookie cookie",
+}
+
+
+def recognises(source: Source) -> bool:
+    # A log has a status, but Caddy's may start with lines about the server itself.
+    needed = [set(_NAMES[role].split()) for role in ("time", "url", "status")]
+    given = _given(source)
+    rows = ({*row, *(r for r in given if given[r] in row)} for row in json_records.sample(source))
+    return any(all(names & columns for names in needed) for columns in rows)
+
+
+def read(sources: list[Source]) -> Batches:
+    for source in sources:
+        if json_records.by_lines(source):
+            yield from line_batches(source, parser(source))
+        else:
+            log = _Log(source)
+            yield from batches(
+                source, (log.request(*each) for each in json_records.records(source))
+            )
+
+
+def parser(source: Source) -> LineParser:
+    return partial(_lines, source, _Log(source))
+
+
+def _lines(source: Source, log: "_Log", first: int, text: str) -> list[RawEvent]:
+    records = json_records.line_records(source, first, text)
+    return [event for each in records if (event := log.request(*each))]
+
+
+def _given(source: Source) -> dict[str, str]:
+    return {role: column_name(name) for role, name in source.options.columns.items()}
+
+
+class _Log:
+    def __init__(self, source: Source) -> None:
+        self._source, self._users = source, LogUsers(source.options)
+        given = _given(source)
+        self._names = {role: names.split() for role, names in _NAMES.items()}
+        field = self._users.field
+        self._names["user"] = self._names.get(field) or _header_names(field)
+        for role in ROLES:
+            self._names[role][:0] = [given[role]] if role in given else []
+        del self._names["remote_user"], self._names["remote_addr"], self._names["http_cookie"]
+        self._check_user({name for row in json_records.sample(source) for name in row})
+
+    def request(self, line: int, record: Record, shown: object) -> RawEvent | None:
+        row = json_records.flattened(record)
+        fields: dict[str, object] = {"type": "request"}
+        for role, names in self._names.items():
+            for name in names:
+                if name in row:
+                    value = row[name]
+                    if type(value) is list:  # Caddy's headers
+                        value = "; ".join(each for each in value if type(each) is str)
+                    fields[role] = None if value in ("", "-") else value
+                    break
+        if "level" in row and not ("url" in fields and "status" in fields):
+            self._source.drop("not a request")
+            return None
+        try:
+            _settle_url(fields)
+        except InputError as error:
+            self._source.reject(line, str(error), shown)
+            return None
+        user = fields.get("user")
+        fields["user"] = self._users.user(user) if isinstance(user, str) else user
+        return self._source.event(line, fields, shown)
+
+    def _check_user(self, columns: Collection[str]) -> None:
+        source = self._source
+        found = next((name for name in self._names["user"] if name in columns), None)
+        source.details.append(f"the user is {found or self._users.field}")
+        if found is None and source.options.user_field:
+            # A header is logged only when it is sent, so its absence here proves nothing.
+            if not any(name.startswith("request") for name in columns):
+                raise SettingsError(
+                    f"{source.name} has no field {quoted(source.options.user_field)} for the user"
+                )
+            source.warnings.append(f"no first line has {quoted(source.options.user_field)}")
+
+
+def _header_names(field: str) -> list[str]:
+    """A field under its own name, and as Caddy and Traefik call a header of that name."""
+    name = column_name(field)
+    if field.startswith("sent_http_"):
+        header = name.removeprefix("senthttp")
+        return [name, f"respheaders{header}", f"downstream{header}"]
+    header = name.removeprefix("http")
+    return [name, f"requestheaders{header}", f"request{header}"]
+
+
+def _settle_url(fields: dict[str, object]) -> None:
+    url = fields.get("url") or ""
+    if not isinstance(url, str):
+        raise InputError(f"the URL {quoted(url)} is not text")
+    method, space, target = url.partition(" ")
+    if space and method.isalpha():  # nginx's $request
+        fields["method"], url = method, target.rpartition(" HTTP/")[0] or target
+    args = fields.get("args")
+    if "url" in fields:
+        fields["url"] = f"{url}?{args}" if isinstance(args, str) and "?" not in url else url

@@ -1,0 +1,201 @@
+"""From the rows of tables, in whatever format, to posts and views."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from tagreplay.errors import InputError, quoted
+from tagreplay.events import Post, RawEvent
+from tagreplay_producers.assignments import join_assignments
+from tagreplay_producers.columns import find_roles, lacking, table_kind
+from tagreplay_producers.dates import AmbiguityError
+from tagreplay_producers.formats.base import Batches, batches
+from tagreplay_producers.lookup import Lookup
+from tagreplay_producers.rows import Rows, identifier
+from tagreplay_producers.source import UNDECODED, Source
+from tagreplay_producers.tag_lists import find_separator, split_tags
+
+Row = dict[str, Any]
+_SAMPLE = 2000  # rows that decide how tags are separated
+_SAMPLE_SIZE = 1 << 24  # characters
+_YES = ("1", "1.0", "true", "t", "yes", "y")
+_NO = ("0", "0.0", "false", "f", "no", "n")
+_FLAGS = {
+    "private": dict.fromkeys((*_YES, "private"), True) | dict.fromkeys((*_NO, "public"), False),
+    "public": dict.fromkeys((*_NO, "private"), True) | dict.fromkeys((*_YES, "public"), False),
+}
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_CLOCK = re.compile(r"\s*\d\d?:\d\d")
+
+
+@dataclass
+class Table:
+    """A file's rows, and what its format settles about them."""
+
+    source: Source
+    columns: list[str]
+    rows: Rows
+    tag_separator: str | None = None
+
+    def __post_init__(self) -> None:
+        self.roles = find_roles(self.columns, self.source.options)
+        self.kind = table_kind(self.columns, self.source.options)
+        if self.kind is None:
+            raise InputError(f"{self.source.name}: {explain_columns(self.source, self.columns)}")
+        if twice := [name for name in self.roles.values() if self.columns.count(name) > 1]:
+            raise InputError(f"{self.source.name}: two columns are called {quoted(twice[0])}")
+        named = ", ".join(f"{role}={name}" for role, name in self.roles.items())
+        self.source.details.append(f"{self.kind}: {named}" if named else self.kind)
+
+
+def explain_columns(source: Source, columns: list[str]) -> str:
+    missing = lacking(find_roles(columns, source.options), source.options)
+    example = ",".join(f"{role}=NAME" for role in missing)
+    alone = ", or --default-user NAME if all rows are one person's" if "user" in missing else ""
+    return (
+        f"no column for {' or '.join(missing)} among {quoted(', '.join(columns), 200)}: "
+        f"add --columns {example}{alone}"
+    )
+
+
+def read_tables(tables: list[Table]) -> Batches:
+    """The events of one folder's tables, with titles and tag names from the tables beside them."""
+    with closing(Lookup()) as titles, closing(Lookup()) as tag_names:
+        for table in tables:
+            if table.kind == "titles":
+                _fill(titles, table, table.roles["resource"], table.roles["title"])
+            elif table.kind == "tag names":
+                key, value = sorted(filter(None, table.columns), key=lambda n: not n.endswith("id"))
+                _fill(tag_names, table, key, value)
+        for table in tables:
+            if _has_timed_twin(table, tables):
+                table.source.warnings.append("not read: its twin with timestamps has the same rows")
+            elif table.kind in ("posts", "views"):
+                yield from batches(table.source, _events(table, titles, tag_names))
+
+
+def _has_timed_twin(table: Table, tables: list[Table]) -> bool:
+    """HetRec ships each table twice: with dates in parts, and as NAME-timestamps.dat."""
+    twin = table.source.path.name.replace(".dat", "-timestamps.dat")
+    return any(other is not table and other.source.path.name == twin for other in tables)
+
+
+def _fill(lookup: Lookup, table: Table, key: str, value: str) -> None:
+    for line, row in table.rows:
+        text = str(row.get(value) or "")
+        if UNDECODED.search(text):
+            table.source.reject(line, "", row)
+        else:
+            lookup.put(identifier(str(row.get(key))), text)
+            table.source.accepted += 1
+
+
+def _events(table: Table, titles: Lookup, tag_names: Lookup) -> Iterator[RawEvent | None]:
+    source, roles = table.source, table.roles
+    if "tagid" in roles and not tag_names:
+        raise InputError(
+            f"{source.name}: its tags are numbers. Give the table of their names (tags.dat) from "
+            f"the same folder too, or add --columns tag={roles['tagid']} to use the numbers"
+        )
+    rows, separator, single = table.rows, None, table.kind == "posts"
+    if "tags" in roles:
+        rows, separator, single = _tag_lists(table)
+
+    def event(line: int, row: Row) -> RawEvent | None:
+        cells = {role: row.get(name) for role, name in roles.items()}
+        try:
+            fields = _fields(cells, source)
+            if table.kind == "views":
+                fields.update(type="interaction", page="resource")
+            else:
+                title = cells.get("title") or (titles and titles.get(str(fields["resource"])))
+                tags = _tags(cells, separator, tag_names)
+                fields.update(type="post", tags=tags, title=title or None, private=_private(cells))
+        except InputError as error:
+            source.reject(line, str(error), row)
+            return None
+        return source.event(line, fields, row)
+
+    events = (event(line, row) for line, row in rows)
+    return join_assignments(e for e in events if type(e) is Post) if single else events
+
+
+def _tag_lists(table: Table) -> tuple[Rows, str, bool]:
+    """The rows again, what separates their tags, and whether they are single assignments."""
+    source, roles = table.source, table.roles
+    if separator := table.tag_separator:
+        return table.rows, source.options.tag_separator or separator, False
+    sample, size = [], 0
+    for line, row in islice(table.rows, _SAMPLE):
+        sample.append((line, row))
+        if (
+            size := size + sum(len(cell) for cell in row.values() if type(cell) is str)
+        ) > _SAMPLE_SIZE:
+            break
+    cells = [row.get(roles["tags"]) for _, row in sample]
+    try:
+        separator = source.options.tag_separator or find_separator(cells)
+    except AmbiguityError as error:
+        raise InputError(f"{source.name}: {error}") from None
+    # One tag a row, and a post on several rows of one time: as edits, they would erase each other.
+    keys = [name for role, name in roles.items() if role in ("user", "resource", "time")]
+    single = all(
+        isinstance(cell, str) and separator not in cell and not cell.startswith(("<", "[", "{"))
+        for cell in cells
+    ) and len({str([row.get(key) for key in keys]) for _, row in sample}) < len(sample)
+    if any(isinstance(cell, str) for cell in cells):
+        source.details.append("one tag a row" if single else f"tags separated by {separator!r}")
+    return chain(sample, table.rows), separator, single
+
+
+def _fields(cells: Row, source: Source) -> dict[str, object]:
+    time = cells.get("time")
+    if "time" not in cells:
+        parts = [
+            str(cells.get(p) or 0) for p in ("year", "month", "day", "hour", "minute", "second")
+        ]
+        time = "{:0>4}-{:0>2}-{:0>2}T{:0>2}:{:0>2}:{:0>2}".format(*map(identifier, parts))
+    elif "date" in cells and _CLOCK.match(str(time)):
+        time = f"{cells['date']} {time}"
+    return {
+        "time": time,
+        "user": _id("user", cells.get("user", source.options.default_user)),
+        "resource": _id("resource", cells["resource"]),
+    }
+
+
+def _id(role: str, cell: object) -> object:
+    if isinstance(cell, str):
+        cell = identifier(cell)
+        if "E+" in cell and _ROUNDED.fullmatch(cell):
+            raise InputError(f"{role} {quoted(cell)} was rounded: save the column as text")
+    if cell is None or cell == "":
+        raise InputError(f"the {role} is empty")
+    return cell
+
+
+def _tags(cells: Row, separator: str | None, tag_names: Lookup) -> object:
+    if separator:
+        return split_tags(cells["tags"], separator)
+    if "tagid" in cells:
+        if (name := tag_names.get(identifier(str(cells["tagid"])))) is None:
+            raise InputError(f"tag {quoted(cells['tagid'])} is not in the table of tag names")
+        return [name]
+    tag = cells["tag"]
+    if isinstance(tag, str):
+        if "\n" in tag.strip():
+            raise InputError("the tag runs over several lines: is a quote left open?")
+        tag = tag.strip()
+    return tag if isinstance(tag, list) else [] if tag in (None, "") else [tag]
+
+
+def _private(cells: Row) -> bool | None:
+    for role, meanings in _FLAGS.items():
+        if cells.get(role) is not None and (word := str(cells[role]).strip().lower()):
+            if word not in meanings:
+                raise InputError(f"{role} {quoted(cells[role])} is neither yes nor no")
+            return meanings[word]
+    return None
