@@ -4,11 +4,10 @@ import json
 
 import pytest
 
+from folders import Folder
 from support import post
 from tagreplay import InputError, Interaction, Post
-from tagreplay_producers.intake import Intake
-from tagreplay_producers.site import Site
-from tagreplay_producers.source import MAX_LINE, ReadOptions
+from tagreplay_producers.source import MAX_LINE
 
 TAGS = 'userId,movieId,tag,timestamp\n1,7,café,1000\n1,7,"a, b",1600\n1,7,later,2201\n'
 TAGS_POSTS = [
@@ -19,17 +18,7 @@ TAGS_POSTS = [
 
 @pytest.fixture
 def read(tmp_path):
-    """Write files into a folder and read it. Rejects are kept in `read.rejects`."""
-
-    def read(files, **options):
-        for name, content in files.items():
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        intake = Intake(ReadOptions(**options), Site.load("bibsonomy"), read.rejects.append)
-        read.traffic = intake.read([tmp_path])
-        return [event for block in read.traffic.blocks() for event in block.events]
-
-    read.rejects = []
-    return read
+    return Folder(tmp_path)
 
 
 def test_json_lines_take_numbers_iso_times_other_case_and_extra_fields(read):

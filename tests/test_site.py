@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import astuple
 
 from tagreplay import Interaction, Request, SettingsError
 from tagreplay_producers.site import Site
@@ -79,3 +80,54 @@ def test_a_bad_profile_names_its_fault(tmp_path, route, cause):
     (tmp_path / "site.toml").write_text(f"[[route]]\n{route}\n")
     with pytest.raises(SettingsError, match=f"site.toml.*{cause}"):
         Site.load(tmp_path / "site.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "url", "expected"),
+    [
+        ("linkding", "/bookmarks?q=%23c%2B%2B+%23go+!unread+fast", ("tag", ("c++", "go"), "fast")),
+        ("linkding", "/bookmarks/archived?sort=x&q=fast", ("search", "fast")),
+        ("linkding", "/bookmarks/shared?user=kim", ("user", "kim")),
+        ("linkding", "/bookmarks?q=a&details=7", ("resource", "7")),
+        ("linkding", "/bookmarks", "no route"),
+        ("linkding", "/feeds/key/all?q=a", "export"),
+        ("linkding", "/bookmarks/7/edit", "system page"),
+        ("shaarli", "/?searchtags=a+-b+c", ("tag", ("a", "c"))),
+        ("shaarli", "/?searchterm=fast&searchtags=a", ("tag", ("a",), "fast")),
+        ("shaarli", "/index.php?searchterm=fast&searchtags=", ("search", "fast")),
+        ("shaarli", "/shaare/Ab-c_d", ("resource", "Ab-c_d")),
+        ("shaarli", "/feed/atom?searchtags=a", "export"),
+        ("discourse", "/tag/go/l/latest.json?page=1", ("tag", ("go",))),
+        ("discourse", "/tags/c/dev/web/7/none/go", ("tag", ("go",))),
+        ("discourse", "/tags/intersection/a/b.json", ("tag", ("a", "b"))),
+        ("discourse", "/t/a-topic/12/3", ("resource", "12")),
+        ("discourse", "/t/12/3.json", ("resource", "12")),
+        ("discourse", "/u/kim.lee/summary.json", ("user", "kim.lee")),
+        (
+            "discourse",
+            "/search?q=fast%20tags%3Aa%2Cb%20order%3Alatest",
+            ("tag", ("a", "b"), "fast"),
+        ),
+        ("discourse", "/t/a-topic/12.rss", "export"),
+        ("discourse", "/t/12/posts.json", "system page"),
+        ("wordpress", "/tag/a+b,c/page/2/", ("tag", ("a", "b", "c"))),
+        ("wordpress", "/?tag=a", ("tag", ("a",))),
+        ("wordpress", "/author/kim/", ("user", "kim")),
+        ("wordpress", "/page/2/?s=fast+web", ("search", "fast web")),
+        ("wordpress", "/?p=7", ("resource", "7")),
+        ("wordpress", "/2024/01/13/hello/", ("resource", "hello")),
+        ("wordpress", "/2024/01/13/", "no route"),
+        ("wordpress", "/tag/a/feed/", "export"),
+    ],
+)
+def test_built_in_profiles(name, url, expected):
+    found = Site.load(name)(Request(1, "u", url))
+    assert (
+        found if isinstance(found, str) else tuple(filter(None, astuple(found)[2:]))
+    ) == expected
+
+
+def test_a_route_that_lacks_its_field_gives_way_to_the_next():
+    routes = [("user", "/u(/{owner})?"), ("resource", "/{resource}")]
+    site = Site("".join(f"[[route]]\npage = '{p}'\npaths = ['{path}']\n" for p, path in routes))
+    assert [site(Request(1, "u", url)).page for url in ("/u/kim", "/u")] == ["user", "resource"]

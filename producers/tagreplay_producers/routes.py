@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 
 from tagreplay.events import PAGE_FIELDS, Page
 
@@ -17,7 +18,7 @@ _ORIGIN = re.compile(r"https?://[^/]*")
 class Route:
     def __init__(self, page: Page, path: str, parameters: dict[str, str]) -> None:
         self.page = page
-        self.path = _pattern(f"(?:{path})/?", "[^/]+")
+        self.path = _pattern(f"(?:{path})/?+", "[^/]+")
         self.parameters = {name: _pattern(value, ".+") for name, value in parameters.items()}
         named = {name for p in (self.path, *self.parameters.values()) for name in p.groupindex}
         if unknown := named - set(FIELDS):
@@ -47,13 +48,13 @@ class Routes:
         self._reasons = {end: reason for end, (reason, _) in zip(ends, dropped, strict=True)}
         self._paths, ends = _any_of([route.path for route in routes])
         groups = self._paths.groupindex
-        # By each route's last group: its page, its fields' groups, and the routes from it on.
+        # By each route's last group: its page, a getter of its fields, how many it leaves out,
+        # and the routes from it on.
         self._routes = {
             end: (
                 route.page,
-                None
-                if route.parameters
-                else [groups.get(f"{name}_{place}", groups["unused"]) for name in FIELDS],
+                itemgetter(*(groups.get(f"{name}_{place}", groups["never"]) for name in FIELDS)),
+                -1 if route.parameters else len(FIELDS) - len(route.path.groupindex),
                 routes[place:],
             )
             for place, (end, route) in enumerate(zip(ends, routes, strict=True))
@@ -70,12 +71,11 @@ class Routes:
         path, _, query = url.partition("?")
         if not (match := self._paths.fullmatch(path)):
             return UNMATCHED
-        page, groups, rest = self._routes[match.lastindex]
-        if groups:
-            found: Fields = match.group(*groups)
-            # Only a route with optional parts can match and still lack a field.
-            if "" not in found and found.count(None) == groups.count(self._paths.groups):
-                return page, found
+        page, getter, left_out, rest = self._routes[match.lastindex]
+        found: Fields = getter(match)
+        # A route with parameters or optional parts can match and still lack a field.
+        if found.count(None) == left_out and "" not in found:
+            return page, found
         for route in rest:
             if fields := route.fields(path, query):
                 return route.page, fields
@@ -95,4 +95,4 @@ def _any_of(patterns: list[re.Pattern[str]]) -> tuple[re.Pattern[str], list[int 
             raise ValueError(f"pattern {pattern.pattern}: refer to a group by name, not by number")
         branches.append(_GROUP_NAME.sub(rf"\g<0>_{place}", pattern.pattern) + "()")
         ends.append(groups := groups + pattern.groups + 1)
-    return re.compile(f"(?:{'|'.join(branches) or '(?!)'})(?P<unused>(?!))?"), ends
+    return re.compile("|".join([*branches, "/(?P<never>(?!))"])), ends

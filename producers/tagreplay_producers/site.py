@@ -125,7 +125,7 @@ class Site:
 
     def _find_page(self, url: str) -> _Page | str:
         found = self._routes.find(url)
-        page = found if isinstance(found, str) else self._decoded(url, *found)
+        page = found if isinstance(found, str) else self._decoded(url, found[0], found[1])
         if len(url) <= _CACHED_LENGTH:
             if len(self._pages) >= _CACHED_PAGES:
                 self._pages.clear()
@@ -146,7 +146,7 @@ class Site:
                 page, query = ("tag", query) if tags else ("search", query or "")
         if tags and len(url) > MAX_TAGS and (len(tags) > MAX_TAGS or max(map(len, tags)) > MAX_TAG):
             return "too many or too long tags"
-        return page, tags, owner or None, resource or None, concept or None, group or None, query
+        return page, tags, owner, resource, concept, group, query
 
     def _sorted_terms(
         self, tags: tuple[str, ...] | None, query: str | None
@@ -156,7 +156,7 @@ class Site:
         found, words = [tag for tag in tags or () if not ignored(tag)], []
         for word in (query or "").split():
             if named := self._query_tags and self._query_tags.fullmatch(word):
-                found += filter(None, self._tag_separator.split(named[named.lastindex or 0]))
+                found += filter(None, named[named.lastindex or 0].split(","))
             elif not ignored(word):
                 words.append(word)
         return tuple(found) or None, " ".join(words) or None

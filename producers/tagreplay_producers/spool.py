@@ -17,6 +17,8 @@ KEY = np.dtype([("time", "f8"), ("place", "i8"), ("mark", "u8"), ("source", "u8"
 Keys = NDArray[np.void]
 
 _RUN_RECORDS = 1 << 19
+# Input that comes in order needs no long runs, and short ones stay in the processor's cache.
+_ORDERED_RUN_RECORDS = 1 << 14
 _RUN_BYTES = 1 << 27
 _PAGE = 2048
 _BLOCK = 8192
@@ -42,6 +44,8 @@ class Spool(Generic[T]):
         self._records: list[bytes] = []
         self._keys: list[Keys] = []
         self._bytes = 0
+        self._ordered = True  # whether all in hand is later than the middle of the last run
+        self._middle = -np.inf
         self.count = 0
 
     def add(
@@ -54,7 +58,9 @@ class Spool(Generic[T]):
         self._records += records
         self._keys.append(keys)
         self._bytes += sum(map(len, records))
-        if len(self._records) >= _RUN_RECORDS or self._bytes >= _RUN_BYTES:
+        self._ordered &= bool((keys["time"] >= self._middle).all())
+        enough = min(_ORDERED_RUN_RECORDS, _RUN_RECORDS) if self._ordered else _RUN_RECORDS
+        if len(self._records) >= enough or self._bytes >= _RUN_BYTES:
             self._spill()
 
     def blocks(self) -> Iterator[tuple[list[T], Keys]]:
@@ -91,6 +97,7 @@ class Spool(Generic[T]):
             self._pages.append(_Page(keys["time"][start], self._file.tell(), len(page), len(data)))
             self._file.write(data)
         self._file.flush()
+        self._ordered, self._middle = True, keys["time"][len(keys) // 2]
         self._records, self._keys, self._bytes = [], [], 0
 
 

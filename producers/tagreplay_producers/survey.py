@@ -17,16 +17,19 @@ from tagreplay_producers.site import Site
 _FIRST = 5
 _SHAPES_KEPT = 20_000
 _EXTENSION = re.compile(r"\.[a-zA-Z][a-zA-Z0-9]{0,4}$")
+_ASSET = re.compile(r"\.(png|jpe?g|gif|svg|webp|ico|css|js|map|woff2?|ttf|eot)$", re.IGNORECASE)
 _NUMBER, _HASH = re.compile(r"\d+"), re.compile(r"[0-9a-fA-F-]{16,}")
 
 
 def url_shape(url: str) -> str:
     """A URL without what varies between pages of one kind.
 
-    >>> url_shape("/blog/tags/go?page=2"), url_shape("/t/12/logo.png"), url_shape("/about")
-    ('/blog/tags/*?page', '/t/{number}/*.png', '/about')
+    >>> url_shape("/blog/tags/go?page=2"), url_shape("/t/12/a.html"), url_shape("/about")
+    ('/blog/tags/*?page', '/t/{number}/*.html', '/about')
     """
     path, _, query = url.partition("?")
+    if _ASSET.search(path):
+        return "(images, styles, scripts and fonts)"
     segments = [
         "{number}" if _NUMBER.fullmatch(each) else "{hash}" if _HASH.fullmatch(each) else each[:40]
         for each in path.rstrip("/").split("/")[:8]

@@ -48,7 +48,9 @@ class Table:
         if twice := [name for name in self.roles.values() if self.columns.count(name) > 1]:
             raise InputError(f"{self.source.name}: two columns are called {quoted(twice[0])}")
         named = ", ".join(f"{role}={name}" for role, name in self.roles.items())
-        self.source.details.append(f"{self.kind}: {named}" if named else self.kind)
+        self.source.details.append(
+            f"{self.kind}: {named}" if self.kind != "tag names" else self.kind
+        )
 
 
 def explain_columns(source: Source, columns: list[str]) -> str:

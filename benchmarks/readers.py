@@ -1,0 +1,100 @@
+"""Every reader at two sizes, and the combined log against the apachelogs package."""
+
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+
+from formats import FILES
+from inputs import ordered
+from measure import row
+from tagreplay_producers.formats import FORMATS
+from tagreplay_producers.intake import Intake
+from tagreplay_producers.site import Site
+from tagreplay_producers.source import ReadOptions, Source
+
+
+def readers(folder, posts, seed):
+    """CPU time a record and peak memory, from files to sorted events, at a tenth and full size."""
+    sizes = [write_folders(folder / str(size), size, seed) for size in (posts // 10, posts)]
+    row("format", "a tenth", "full size")
+    row("---", "---", "---")
+    for name in FORMATS:
+        row(name, *(in_own_process(size / name) for size in sizes))
+    print()
+    against_apachelogs(sizes[-1] / "combined" / "0")
+    for size in sizes:
+        shutil.rmtree(size)
+
+
+def write_folders(folder, posts, seed):
+    import polars
+
+    with ExitStack() as stack:
+        files = []
+        for name, (kind, parts) in FILES.items():
+            (folder / name).mkdir(parents=True)
+            for place, (start, lines, end) in enumerate(parts):
+                file = stack.enter_context((folder / name / str(place)).open("w"))
+                file.write(start)
+                stack.callback(file.write, end)
+                files.append((kind, lines, file))
+        for events in ordered(posts, seed):
+            for kind, lines, file in files:
+                file.writelines(lines(event) for event in events if type(event) is kind)
+    (folder / "parquet").mkdir()
+    polars.scan_ndjson(folder / "json-table" / "0").sink_parquet(folder / "parquet" / "0")
+    return folder
+
+
+def in_own_process(folder):
+    command = [sys.executable, __file__, folder]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+
+
+def cpu_seconds(work):
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def drain(items):
+    for _ in items:
+        pass
+
+
+def against_apachelogs(log):
+    from apachelogs import COMBINED, LogParser
+
+    with log.open() as file:
+        sample = list(islice(file, 50_000))
+        lines = len(sample) + sum(1 for _ in file)
+    theirs = len(sample) / cpu_seconds(lambda: drain(LogParser(COMBINED).parse_lines(sample)))
+    source, site = Source(log, log.name, ReadOptions(), print), Site.load("bibsonomy")
+    cases = {
+        "lines to requests": lambda: drain(FORMATS["combined"].read([source])),
+        "also routed, fingerprinted and spooled": lambda: Intake(site=site).read([log]).close(),
+    }
+    row("combined log", "lines a CPU second", "against apachelogs")
+    row("---", "---", "---")
+    row("apachelogs, lines to entries", f"{theirs:,.0f}", "1x")
+    for name, work in cases.items():
+        ours = lines / cpu_seconds(work)
+        row(name, f"{ours:,.0f}", f"{ours / theirs:.1f}x")
+
+
+def measure_one(folder):
+    intake = Intake(site=Site.load("bibsonomy"))
+    seconds = cpu_seconds(lambda: drain(intake.read([folder]).blocks()))
+    assert {(source.format, source.rejected) for source in intake.sources} == {(folder.name, 0)}
+    records = sum(source.accepted for source in intake.sources)
+    # Not ru_maxrss, which starts at the parent's size.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    print(f"{records:,} records, {seconds / records * 1e6:.1f} µs each, {peak:.0f} MB")
+
+
+if __name__ == "__main__":
+    measure_one(Path(sys.argv[1]))
