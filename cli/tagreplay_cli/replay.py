@@ -1,41 +1,57 @@
 """`tagreplay replay` and `tagreplay demo`."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
 
+from tagreplay.blocks import Block
 from tagreplay.errors import InputError, SettingsError
 from tagreplay.evaluator import Report
+from tagreplay.events import Erase, Spam
+from tagreplay.logbook import Logbook
 from tagreplay.pipeline import Pipeline
-from tagreplay_cli import reading, serving, wiring
+from tagreplay_cli import reading, wiring
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.predictions import PredictionsFile
-from tagreplay_consumers.prometheus import SummaryCollector
-from tagreplay_consumers.summary import Summary
+from tagreplay_consumers.summary import Summary, synthetic_marks
 from tagreplay_consumers.terminal import Terminal, print_result
 from tagreplay_producers.pacing import Pacer
 from tagreplay_producers.synthetic import synthetic_traffic
 from tagreplay_producers.traffic import Traffic
 from tagreplay_streams.embedded import Replay
 
+_DEMO_SECONDS = 90
+
 
 def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
     """Replay the files, or synthetic traffic if there are none."""
     reading.check_outputs(files or (), settings.predictions, settings.rejects)
+    pacer = Pacer(settings.speed, settings.max_idle)
+    watched = files is None and sys.stdout.isatty() and not settings.json
     with ExitStack() as stack:
         terminal = stack.enter_context(Terminal())
         pipeline = stack.enter_context(wiring.open_pipeline(settings))
         summary = Summary(pipeline.report(), settings.k, synthetic=files is None)
         continuing = summary.report.time is not None
         _check_kind(pipeline, summary)
-        serving.serve(settings, stack, terminal, [SummaryCollector(lambda: summary)])
+        page = None
+        if watched or settings.port is not None:
+            from tagreplay_cli.watching import Watch
+
+            page = Watch(settings, pipeline, pacer, "replay" if files else "demo")
+            page.show(summary, 0)
+            page.start(stack, terminal)
 
         traffic = reading.read_traffic(settings, files, terminal) if files else _made_up(settings)
         stack.enter_context(closing(traffic))
         summary.rejected, summary.dropped = traffic.rejected, traffic.dropped
-        if not traffic.posts and not summary.report.posts:
+        if watched and pacer.speed is None:
+            ends = [time for block in traffic.blocks() for time in block.times[[0, -1]].tolist()]
+            pacer.speed = float(f"{max(1, (ends[-1] - ends[0]) / _DEMO_SECONDS):.1g}")
+        if not (traffic.posts or summary.report.posts or getattr(settings, "follow", False)):
             raise InputError(
                 f"the input holds no posts, so there is nothing to score ({len(traffic):,} other "
                 f"events). Give the site's posts too.\n{summary.left_out()}".strip()
@@ -52,10 +68,17 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
             summary.report = report
             done = replay.taken + replay.ledger.skipped + traffic.overlapping
             terminal.running(summary, done, len(traffic))
+            if page:
+                page.show(summary, len(traffic) - done)
+
+        def pace(blocks: Iterable[Block]) -> Iterator[Block]:
+            return _keeping_log(Logbook(pipeline.state.store), pacer.pace(blocks))
 
         with wiring.stop_requests() as stop:
-            pace = Pacer(settings.speed, settings.max_idle).pace
             summary.report = replay.run(traffic.blocks(), pace, watch, stop.is_set)
+        if page and not stop.is_set():
+            watch(summary.report)
+            page.finish()
         if traffic.overlapping:
             terminal.note(f"{traffic.overlapping:,} events stand in several files and count once.")
         if replay.ledger.skipped:
@@ -72,9 +95,25 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
         raise InputError(f"no post is in the totals.\n{summary.left_out()}".strip())
 
 
+def _keeping_log(logbook: Logbook, blocks: Iterator[Block]) -> Iterator[Block]:
+    """Removals reach the log that `serve` left too.
+
+    A replay does not keep track of who else uses a tag, so an erasure empties the whole log.
+    """
+    for block in blocks:
+        if logbook.used:
+            removals = [event for event in block.events if isinstance(event, Spam | Erase)]
+            for event in removals:
+                logbook.withdraw(event.user)
+            if Erase in map(type, removals):
+                logbook.scrub((), None)
+            logbook.commit()
+        yield block
+
+
 def _check_kind(pipeline: Pipeline, summary: Summary) -> None:
     """Made-up and real traffic never share a state."""
-    marks = pipeline.state.table("synthetic", bool, bool)
+    marks = synthetic_marks(pipeline.state)
     if summary.report.time is not None and marks[""] != summary.synthetic:
         raise SettingsError(f"this state holds {'synthetic' if marks[''] else 'real'} traffic")
     marks.put("", summary.synthetic)

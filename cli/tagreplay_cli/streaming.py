@@ -2,22 +2,26 @@
 
 import asyncio
 import logging
+import socket
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
+from tagreplay.desk import INDEXES, Desk
 from tagreplay.engine import Engine
 from tagreplay.envelopes import Metrics
 from tagreplay.errors import BusError, InputError, SettingsError
+from tagreplay.online import standings
 from tagreplay.state import MemoryStore, State
 from tagreplay.times import parse_duration
-from tagreplay_cli import reading, serving, wiring
+from tagreplay_cli import reading, wiring
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.predictions import PredictionsFile
 from tagreplay_consumers.prometheus import StreamCollector, SummaryCollector
@@ -28,7 +32,11 @@ from tagreplay_producers.bus.publish import PLAIN_TOPICS, EnvelopePublisher, Pla
 from tagreplay_producers.pacing import Pacer
 from tagreplay_streams.bridge.mapping import Decoder, Mapper, SourceTopic
 from tagreplay_streams.bridge.service import Bridge
-from tagreplay_streams.following import MetricsFeed, PredictionsFeed, await_log
+from tagreplay_streams.following import MetricsFeed, MetricsFollower, PredictionsFeed, await_log
+
+if TYPE_CHECKING:
+    from tagreplay_cli.serving import Service
+    from tagreplay_consumers.web.dashboard import Dashboard
 
 
 def run_produce(settings: Settings, files: Sequence[Path]) -> None:
@@ -58,11 +66,12 @@ def run_produce(settings: Settings, files: Sequence[Path]) -> None:
 def run_worker(settings: Settings) -> None:
     from prometheus_client import Histogram
 
+    from tagreplay_streams.worker.front import Front
     from tagreplay_streams.worker.service import Observer, Worker, WorkerSettings
 
     recommenders, cleaning = wiring.recommenders(settings), wiring.cleaning(settings)
     excluded, window = wiring.excluded_users(settings), parse_duration(settings.window)
-    broker = _broker(settings)
+    service, broker = _service(settings), _broker(settings)
     summary: Summary | None = None
     latency = Histogram(
         "tagreplay_latency_seconds", "From the sequencer to the metrics topic", registry=None
@@ -78,39 +87,64 @@ def run_worker(settings: Settings) -> None:
         observer = Observer(terminal.note, on_metrics)
         own = StreamCollector("worker", lambda: (observer.events, observer.rejected, observer.lags))
         collectors = SummaryCollector(lambda: summary), own, latency
-        serving.serve(settings, stack, terminal, collectors, lambda: observer.ready)
+        follower, address = stack.enter_context(closing(MetricsFollower())), None
+        front = stack.enter_context(closing(Front(broker, lambda: _latest(follower))))
+        if service:
+            service.prepare_api()
+            dashboard = _dashboard("worker", follower, settings)
+            server = service.start(
+                stack, terminal, collectors, dashboard, front, lambda: observer.ready
+            )
+            address = server.url
+            if settings.host in ("0.0.0.0", "::", ""):  # the other workers need an address of ours
+                address = f"http://{socket.gethostbyname(socket.gethostname())}:{server.port}"
         stop = stack.enter_context(wiring.stop_requests())
         if (log := await_log(broker, terminal.note, stop.is_set)) is None:
             return
+        partitions, indexes = log[0], INDEXES if service else ()
+
+        def desk(state: State, owns: Callable[[str], bool]) -> Desk:
+            engine = Engine(state, recommenders, cleaning, excluded, owns, indexes, partitions)
+            return service.desk(engine, owns) if service else Desk(engine, owns=owns)
+
         directory = settings.state or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         options = WorkerSettings(
             broker,
             *log,
             directory,
             settings.snapshots,
-            lambda state, owns: Engine(state, recommenders, cleaning, excluded, owns),
+            desk,
             window,
             settings.cache_mb,
             settings.commit_interval,
             settings.snapshot_interval,
             settings.session_timeout,
+            address,
         )
         if settings.until_end:
             threading.Thread(target=_await_end, args=(broker, log[0], stop), daemon=True).start()
         worker = Worker(options, observer)
         wiring.keep_until_exit(worker)
+        if service:
+            follower.start(broker, partitions)
+            front.attach(worker, partitions)
         asyncio.run(worker.run(stop.is_set))
 
 
 def run_monitor(settings: Settings) -> None:
-    broker = _broker(settings)
+    service, broker = _service(settings), _broker(settings)
     summary: Summary | None = None
     with Terminal() as terminal, ExitStack() as stack:
-        serving.serve(settings, stack, terminal, [SummaryCollector(lambda: summary)])
+        follower = stack.enter_context(closing(MetricsFollower()))
+        if service:
+            dashboard = _dashboard("monitor", follower, settings)
+            service.start(stack, terminal, [SummaryCollector(lambda: summary)], dashboard)
         stop = stack.enter_context(wiring.stop_requests())
         if (log := await_log(broker, terminal.note, stop.is_set)) is None:
             raise click.Abort
         feed = stack.enter_context(closing(MetricsFeed(broker, log[0])))
+        if service:
+            follower.start(broker, log[0])
         predictions = file = None
         if settings.predictions:
             predictions = stack.enter_context(closing(PredictionsFeed(broker, log[0])))
@@ -140,6 +174,7 @@ def run_bridge(settings: Settings) -> None:
         sources = msgspec.convert(settings.sources, list[SourceTopic])
     except msgspec.ValidationError as error:
         raise SettingsError(f"sources: {error}") from None
+    service = _service(settings)
     broker, lateness = _broker(settings), parse_duration(settings.lateness)
     awaited = [] if sources else [broker.topic(name) for name in PLAIN_TOPICS]
     sources = sources or [SourceTopic(topic) for topic in awaited]
@@ -149,17 +184,42 @@ def run_bridge(settings: Settings) -> None:
     site = reading.site(settings)
     with Terminal() as terminal, ExitStack() as stack:
         stop = stack.enter_context(wiring.stop_requests())
-        if not broker.partition_counts().keys() >= set(awaited):
+        if settings.until_end and not broker.partition_counts().keys() >= set(awaited):
             terminal.note(f"Waiting for {' and '.join(awaited)}.")
             while not broker.partition_counts().keys() >= set(awaited):
                 if stop.wait(0.3):
                     return
-        bridge = Bridge(broker, settings.partitions, mappers, site, lateness)
+        bridge = Bridge(broker, settings.partitions, mappers, site, lateness, awaited)
         stack.enter_context(closing(bridge))
         own = StreamCollector("bridge", lambda: (bridge.events, bridge.rejected, bridge.lags))
-        serving.serve(settings, stack, terminal, [own])
+        if service:
+            service.start(stack, terminal, [own])
         bridge.run(stop.is_set, until_end=settings.until_end)
         terminal.note(f"{bridge.events:,} events in all; {bridge.rejected:,} dead letters.")
+
+
+def _service(settings: Settings) -> "Service | None":
+    if settings.port is None:
+        return None
+    from tagreplay_cli.serving import Service
+
+    return Service(settings)
+
+
+def _latest(follower: MetricsFollower) -> Metrics | None:
+    return follower.feed.latest if follower.feed else None
+
+
+def _dashboard(command: str, follower: MetricsFollower, settings: Settings) -> "Dashboard":
+    from tagreplay_consumers.web.dashboard import Dashboard, View
+
+    def view() -> View:
+        if (feed := follower.feed) is None or (metrics := feed.latest) is None:
+            return View()
+        online = standings(notice.arms for notice in metrics.notices.values())
+        return View(_summary(metrics, settings), feed.overview, (feed.behind, "envelopes"), online)
+
+    return Dashboard(command, view, api=command == "worker")
 
 
 def _broker(settings: Settings) -> Broker:

@@ -10,6 +10,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from tagreplay import state
 from tagreplay.evaluator import Report
 from tagreplay.metrics import Result
 from tagreplay.times import format_duration
@@ -25,6 +26,11 @@ NOT_SCORED = {
     "spam": "events of spammers",
     "erased": "events of erased users",
 }
+
+
+def synthetic_marks(stored: state.State) -> state.Table[str, bool]:
+    """Under the empty key, whether the state holds made-up traffic."""
+    return stored.table("synthetic", bool, bool)
 
 
 class Summary(Struct):

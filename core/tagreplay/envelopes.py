@@ -8,6 +8,8 @@ from msgspec import Struct
 from tagreplay.engine import Output
 from tagreplay.evaluator import Report
 from tagreplay.events import Event
+from tagreplay.online import Arm
+from tagreplay.trends import Overview
 
 
 @lru_cache(1 << 17)
@@ -40,6 +42,7 @@ class Envelope(Struct):
     sent: float
     more: bool = False  # the next envelope continues this one's last timestamp
     final: bool = False  # the end marker
+    inbox: int = 0  # every record of the `inbox` topic before this offset has been sequenced
 
 
 class Progress(Struct):
@@ -53,6 +56,14 @@ class Progress(Struct):
     counts: dict[str, int] = {}
     input: InputCounts = InputCounts()
     labels: list[str] = []
+    inbox: int = 0
+
+
+class Notice(Struct):
+    """What a partition's worker tells the others, outside the numbered batches."""
+
+    address: str  # of its HTTP API
+    arms: dict[str, Arm]
 
 
 class Batch(Struct):
@@ -63,6 +74,8 @@ class Batch(Struct):
     outputs: list[Output]
     numbers: list[int]  # of the predictions' posts
     sent: float  # when the sequencer sent the events
+    hidden: list[tuple[str, str]] = []  # the user and resource of posts made private or deleted
+    notice: Notice | None = None
 
 
 class Metrics(Struct):
@@ -74,3 +87,6 @@ class Metrics(Struct):
     event_offsets: list[int]
     final: bool
     sent: float  # when the sequencer sent the oldest events that the previous record lacked
+    inbox: int = 0  # every partition has learned the `inbox` records before this offset
+    notices: dict[int, Notice] = {}
+    overview: Overview | None = None  # only now and then, and in the last record of a burst

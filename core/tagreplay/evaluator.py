@@ -1,7 +1,7 @@
 """Running totals of the engine's predictions, overall and by hour of event time."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -9,10 +9,11 @@ from tagreplay.engine import Output, Prediction
 from tagreplay.metrics import OUTCOME_BITS, Result, outcome, result
 from tagreplay.state import State, Table
 from tagreplay.times import DAY, HOUR
+from tagreplay.trends import Overview, Trends
 
 DEFAULT_WINDOW = 30 * DAY
-# A code is a recommender's number, from 1, above an outcome. The code 0 counts the posts.
-_POST = 0
+# A code is a recommender's number, from 1, above an outcome. The codes 0 and 1 count the posts.
+_POST, _FIRST_POST = 0, 1
 Counts = dict[int, int]
 
 
@@ -42,18 +43,19 @@ class Evaluator:
         # Each user's (hour, code, hour, code, ...), so that a withdrawal can take them back.
         self._users: Table[str, list[int]] = state.table("totals-by-user", list[int], list)
         self._bases = {label: _base(n) for n, label in enumerate(self._totals[""].labels)}
+        self.trends = Trends(state)
 
-    def add(self, outputs: Iterable[Output]) -> None:
+    def add(self, outputs: Sequence[Output]) -> None:
         totals = self._totals.edit("")
         for output in outputs:
             if isinstance(output, Prediction):
                 self._score(totals, output)
             else:
-                log = self._users[output.user]
-                for hour, code in zip(log[::2], log[1::2], strict=True):
-                    _take_back(totals.counts, code)
-                    _take_back(self._hours.edit(hour), code)
-                self._users.remove(output.user)
+                self._withdraw(totals, output.user)
+        self.trends.remember(outputs)
+
+    def overview(self, labels: Iterable[str]) -> Overview:
+        return self.trends.overview(labels, self._hours_in_window)
 
     def report(self, labels: Iterable[str]) -> Report:
         totals, labels = self._totals[""], list(labels)
@@ -63,7 +65,7 @@ class Evaluator:
             for hour in range(start, totals.last_hour + 1):
                 recent.update(self._hours[hour])
         return Report(
-            totals.counts.get(_POST, 0),
+            totals.counts.get(_POST, 0) + totals.counts.get(_FIRST_POST, 0),
             self._results(totals.counts, labels),
             self._results(recent, labels),
             self._hours_in_window * HOUR,
@@ -75,18 +77,35 @@ class Evaluator:
             totals.last_hour = hour
         if totals.first_hour is None or hour < totals.first_hour:
             totals.first_hour = hour
-        codes = [_POST]
+        codes, outcomes = [_POST if prediction.known else _FIRST_POST], {}
         for label, ranking in prediction.suggested.items():
             if label not in self._bases:
                 self._bases[label] = _base(len(totals.labels))
                 totals.labels.append(label)
-            codes.append(self._bases[label] | outcome(ranking, prediction.tags))
+            outcomes[label] = code = outcome(ranking, prediction.tags)
+            codes.append(self._bases[label] | code)
+        self.trends.add(prediction.user, hour, outcomes, prediction.known, 1)
         overall, hourly = totals.counts, self._hours.edit(hour)
         log = self._users.edit(prediction.user)
         for code in codes:
             overall[code] = overall.get(code, 0) + 1
             hourly[code] = hourly.get(code, 0) + 1
             log += hour, code
+
+    def _withdraw(self, totals: _Totals, user: str) -> None:
+        log, outcomes = self._users[user], {}
+        # Backwards, so that a post's outcomes come before the code that counts it.
+        for hour, code in zip(log[-2::-2], log[::-2], strict=True):
+            _take_back(totals.counts, code)
+            _take_back(self._hours.edit(hour), code)
+            number, result_code = divmod(code, 1 << OUTCOME_BITS)
+            if number:
+                outcomes[totals.labels[number - 1]] = result_code
+            else:
+                self.trends.add(user, hour, outcomes, code == _POST, -1)
+                outcomes = {}
+        self._users.remove(user)
+        self.trends.forget(user)
 
     def _results(self, counts: Mapping[int, int], labels: list[str]) -> dict[str, Result]:
         split: dict[int | None, Counts] = {}

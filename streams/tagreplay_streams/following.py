@@ -3,6 +3,7 @@
 import heapq
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -11,10 +12,15 @@ import msgspec
 
 from tagreplay.engine import Prediction
 from tagreplay.envelopes import Batch, Metrics, Progress
+from tagreplay.errors import BusError
+from tagreplay.trends import Overview
 from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Reader
 from tagreplay_producers.bus.sequencer import last_envelopes
+from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.worker.stages import decode_batches, is_next
+
+_NEWEST = 16  # of the metrics records that arrive together: one of these has an overview
 
 
 def await_log(
@@ -41,13 +47,21 @@ class MetricsFeed:
         place = broker.topic("metrics"), 0
         self._reader.follow({place: max(0, self._reader.ends([place])[place] - 1)})
         self.latest: Metrics | None = None
+        self.overview = Overview()
+        self.behind = 0  # envelopes that the totals lacked at the last `measure`
 
     def poll(self, seconds: float) -> None:
         for records in self._reader.poll(seconds).values():
-            metrics = msgspec.json.decode(records[-1].value or b"", type=Metrics)
-            # A restarted evaluator passes through earlier totals again.
-            if self.latest is None or metrics.offset >= self.latest.offset:
-                self.latest = metrics
+            for record in records[-_NEWEST:]:
+                metrics = msgspec.json.decode(record.value or b"", type=Metrics)
+                # A restarted evaluator passes through earlier totals again.
+                if self.latest is None or metrics.offset >= self.latest.offset:
+                    self.latest, self.overview = metrics, metrics.overview or self.overview
+
+    def measure(self) -> None:
+        offsets = self.latest.event_offsets if self.latest else [0] * len(self._events)
+        ends = self._reader.ends(self._events)
+        self.behind = sum(max(0, end - offsets[place[1]]) for place, end in ends.items())
 
     def finished(self) -> bool:
         """Whether the totals cover an end marker that no event follows."""
@@ -58,6 +72,33 @@ class MetricsFeed:
 
     def close(self) -> None:
         self._reader.close()
+
+
+class MetricsFollower:
+    """Keeps a `MetricsFeed` current on a thread of its own, through the broker's restarts."""
+
+    def __init__(self) -> None:
+        self.feed: MetricsFeed | None = None
+        self._stop = threading.Event()
+
+    def start(self, broker: Broker, partitions: int) -> None:
+        threading.Thread(target=self._follow, args=(broker, partitions), daemon=True).start()
+
+    def close(self) -> None:
+        self._stop.set()
+
+    def _follow(self, broker: Broker, partitions: int) -> None:
+        measures = Cadence(1, share=0.05)
+        while not self._stop.is_set():
+            try:
+                with closing(MetricsFeed(broker, partitions)) as self.feed:
+                    while not self._stop.is_set():
+                        self.feed.poll(0.2)
+                        if measures.due:
+                            with measures.working():
+                                self.feed.measure()
+            except BusError:
+                self._stop.wait(1)
 
 
 class PredictionsFeed:

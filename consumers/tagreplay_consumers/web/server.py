@@ -1,13 +1,17 @@
 """An HTTP server on a thread of its own."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from tagreplay.errors import SettingsError
+from tagreplay_consumers.web.guard import PROBE, Guard
+from tagreplay_consumers.web.replies import MAX_BODY
 
 
 def status_routes(registry: CollectorRegistry, ready: Callable[[], bool]) -> list[web.RouteDef]:
@@ -24,21 +28,31 @@ def status_routes(registry: CollectorRegistry, ready: Callable[[], bool]) -> lis
 
     return [
         web.get("/metrics", metrics),
-        web.get("/healthz", health),
-        web.get("/readyz", readiness),
+        web.get("/healthz", health, name=f"{PROBE}.health"),
+        web.get("/readyz", readiness, name=f"{PROBE}.ready"),
     ]
+
+
+def guarded_app(guard: Guard) -> web.Application:
+    return web.Application(middlewares=[guard.middleware()], client_max_size=MAX_BODY)
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class Server:
     def __init__(self, app: web.Application, host: str, port: int) -> None:
         self.loop = asyncio.new_event_loop()
+        logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
         self.loop.run_until_complete(self._runner.setup())
         try:
             self.loop.run_until_complete(web.TCPSite(self._runner, host, port).start())
         except OSError as error:
             raise SettingsError(f"cannot serve on {host}:{port}: {error.strerror}") from None
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._runner.addresses[0][1]}"
+        self.port: int = self._runner.addresses[0][1]
+        self.url = url_of(host, self.port)
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
 
@@ -47,3 +61,9 @@ class Server:
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
         self.loop.close()
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A malformed or abandoned request needs no traceback, which would quote the request."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | ConnectionError | web.RequestPayloadError)

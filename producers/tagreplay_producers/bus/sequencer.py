@@ -56,6 +56,7 @@ class Sequencer:
         counts: InputCounts,
         *,
         final: bool = False,
+        inbox: int = 0,
     ) -> None:
         """Send whole timestamps, numbered from `start`.
 
@@ -82,7 +83,7 @@ class Sequencer:
             numbers = share[bisect_left(share, done) :]
             own = [events[number - start] for number in numbers]
             whole = Envelope(self._log, done, end, numbers, own, cursor, counts, time.time())
-            whole.final = final
+            whole.final, whole.inbox = final, inbox
             for part, record in enumerate(_records(whole)):
                 if part:
                     self.writer.flush()

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
 
 import msgspec
@@ -17,6 +17,7 @@ from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Place, Reader, Record
 from tagreplay_producers.bus.lease import latest_note
 from tagreplay_producers.bus.sequencer import Sequencer
+from tagreplay_streams.bridge.inbox import InboxMapper
 from tagreplay_streams.bridge.mapping import Mapper
 from tagreplay_streams.bridge.merge import Lane, Merge, Position
 from tagreplay_streams.cadence import Cadence
@@ -42,8 +43,12 @@ class Bridge:
         mappers: Mapping[str, Mapper],
         site: Router | None,
         lateness: float,
+        awaited: Collection[str] = (),
     ) -> None:
-        self._broker, self._mappers, self._site = broker, mappers, site
+        """The `awaited` topics need not exist yet, and are read once they all do."""
+        self._broker, self._site, self._awaited = broker, site, set(awaited)
+        self._inbox = broker.topic("inbox"), 0
+        self._mappers: dict[str, Mapper | InboxMapper] = {**mappers, self._inbox[0]: InboxMapper()}
         self._idle = max(lateness, 1.0)
         self._merge = Merge(lateness)
         with ExitStack() as stack:
@@ -62,10 +67,17 @@ class Bridge:
         self._resume()
         self._sequencer.lease.mark(finished=False)
         checks, discoveries = Cadence(0.2, share=0.05), Cadence(30, share=0.01)
+        arrivals = Cadence(0.5, share=0.05)
         self._measure()
+        if self._sequencer.newest is None and not until_end:
+            self._write([], always=True)  # the workers start, and serve, once there is a record
         while not stopped():
             lanes, quiet_since = self._merge.lanes, self._measured - self._idle
-            busy = [p for p, lane in lanes.items() if self.lags[p] or lane.heard > quiet_since]
+            # The inbox is in order as it is, and its callers are waiting.
+            heard = [
+                p for p, lane in lanes.items() if lane.heard > quiet_since and p != self._inbox
+            ]
+            busy = [place for place in lanes if self.lags[place] or place in heard]
             if len(self._merge) > _MOST_BUFFERED and busy:
                 slowest = min(lanes[place].reached for place in busy)
                 wanted = [p for p in lanes if p not in busy or lanes[p].reached == slowest]
@@ -81,6 +93,10 @@ class Bridge:
                     self._write(self._merge.release(math.inf), final=True)
                     self._sequencer.lease.mark(finished=True)
                     break
+            if self._awaited and arrivals.due:
+                with arrivals.working():
+                    if self._awaited <= self._broker.partition_counts().keys():
+                        self._discover()
             if discoveries.due:
                 with discoveries.working():
                     self._discover()
@@ -121,10 +137,13 @@ class Bridge:
     def _discover(self) -> None:
         counts, lanes = self._broker.partition_counts(), self._merge.lanes
         self._has_plain_writer = self._broker.topic("plain-writer") in counts
-        for topic in self._mappers:
+        if self._awaited <= counts.keys():
+            self._awaited = set()
+        topics = [topic for topic in self._mappers if topic not in self._awaited]
+        for topic in topics:
             if topic not in counts:
                 raise BusError(f"there is no topic {topic}")
-        places = [(topic, number) for topic in self._mappers for number in range(counts[topic])]
+        places = [(topic, number) for topic in topics for number in range(counts[topic])]
         new = [place for place in places if place not in lanes]
         for place, start in self._reader.starts(new).items() if new else ():
             lanes[place[0], place[1]] = Lane(start, None, time.monotonic())
@@ -147,18 +166,20 @@ class Bridge:
                 if record.offset < limit:
                     self._take(place, lane, record, mapper, latest)
             lane.read, lane.heard = int(min(records[-1].offset + 1, limit)), time.monotonic()
+            if place == self._inbox:
+                self.lags[place] = max(0, self.lags[place] - len(records))
         for place in places if limits else ():
             self._merge.lanes[place].read = min(self._reader.position(place), (limits or {})[place])
 
     def _take(
-        self, place: Place, lane: Lane, record: Record, mapper: Mapper, latest: float
+        self, place: Place, lane: Lane, record: Record, mapper: Mapper | InboxMapper, latest: float
     ) -> None:
         mark = self._counted.marks.get(place)
         again = mark is not None and record.offset < mark.read
         try:
             found = mapper.events(record, lane.previous, latest)
             if type(found) is list and type(found[0]) is Request:
-                found = self._routed(found[0])
+                found = self._routed(found[0], place)
         except InputError as error:
             if not again:
                 self.rejected += 1
@@ -170,23 +191,27 @@ class Bridge:
         elif again and self._position.covers(place, record.offset, found[0].time):
             lane.previous = found[0].time
         else:
-            self._merge.add(place, record.offset, found, record.timestamp / 1000)  # type: ignore[arg-type]
+            stamped = found[0].time if place == self._inbox else record.timestamp / 1000
+            self._merge.add(place, record.offset, found, stamped)  # type: ignore[arg-type]
 
-    def _routed(self, request: Request) -> list[RawEvent] | str:
+    def _routed(self, request: Request, place: Place) -> list[RawEvent] | str:
+        if self._site is None and place == self._inbox:
+            return "no site profile"
         if self._site is None:
             raise SettingsError("the sources hold requests, which need --site")
         view = self._site(request)
         return view if isinstance(view, str) else [view]
 
-    def _write(self, events: list[Event], *, final: bool = False) -> None:
+    def _write(self, events: list[Event], *, final: bool = False, always: bool = False) -> None:
         counts = InputCounts(self.rejected, dict(+self.dropped))
-        if not events and not final and counts == self._written_counts:
+        if not (events or final or always) and counts == self._written_counts:
             return
         cursor = _Cursor(self.events, self._position, self._merge.position())
         # The sequencer first awaits the dead letters and the previous release. So after a crash
         # the partitions are at most one release apart, and the newest cursor describes it.
         encoded = msgspec.msgpack.encode(cursor)
-        self._sequencer.write(self.events, events, encoded, counts, final=final)
+        inbox = cursor.after.marks[self._inbox].low
+        self._sequencer.write(self.events, events, encoded, counts, final=final, inbox=inbox)
         self.events += len(events)
         self._position, self._written_counts = cursor.after, counts
 

@@ -3,29 +3,28 @@
 import asyncio
 import time
 from collections.abc import AsyncIterable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from faust.types import TP
 
+from tagreplay.desk import Desk, UnavailableError
 from tagreplay.envelopes import Metrics
-from tagreplay.errors import BusError
 from tagreplay.state import State
 from tagreplay_producers.bus.broker import Broker
-from tagreplay_producers.bus.clients import Reader
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.dead_letters import dead_letter
 from tagreplay_streams.store import RocksStore
 from tagreplay_streams.worker.faust_app import make_app
 from tagreplay_streams.worker.outbox import Outbox
+from tagreplay_streams.worker.reach import check_reach
 from tagreplay_streams.worker.shelf import Shelf
-from tagreplay_streams.worker.stages import EngineFactory, EvaluatorStage, RecommenderStage, Stage
+from tagreplay_streams.worker.stages import DeskFactory, EvaluatorStage, RecommenderStage, Stage
 
+T = TypeVar("T")
 _TICK = 0.02
 _BEHIND = 5.0  # seconds: a worker this far behind spends its time on catching up
 
@@ -37,12 +36,13 @@ class WorkerSettings:
     log: str
     directory: Path
     snapshots: Path | None
-    engine: EngineFactory
+    desk: DeskFactory
     window: float
     cache_mb: float
     commit_interval: float
     snapshot_interval: float
     session_timeout: float
+    address: str | None = None  # of this worker's HTTP API
 
 
 @dataclass
@@ -63,6 +63,7 @@ class _Slot:
     store: RocksStore
     stage: Stage
     committed: int
+    current_at: int = 0  # the log's end when it was opened: before it, answers would be stale
 
 
 class Worker:
@@ -76,11 +77,13 @@ class Worker:
         self._snapshots = Cadence(settings.snapshot_interval, share=0.02)
         self._reports = Cadence(0.04, share=0.15)
         self._reports_when_behind = Cadence(0.5, share=0.02)
+        self._notices = Cadence(1.0, share=0.01)
+        self.address = settings.address
         self._failure: BaseException | None = None
         self._lock = asyncio.Lock()  # between taking a record and handing over its output
 
     async def run(self, stopped: Callable[[], bool]) -> None:
-        settings = self._settings
+        settings, self.loop = self._settings, asyncio.get_running_loop()
         settings.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._app = app = make_app(
             self._broker, settings.directory / "faust", settings.session_timeout, self._assigned
@@ -108,6 +111,24 @@ class Worker:
             self.slots.clear()
             await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=10)
 
+    def holds(self, partition: int) -> bool:
+        return self._slot(partition) is not None
+
+    def is_current(self, partition: int) -> bool:
+        slot = self._slot(partition)
+        return bool(slot and self._observer.ready and slot.stage.offset >= slot.current_at)
+
+    async def ask(self, partition: int, work: Callable[[Desk], T]) -> T:
+        """Nothing is awaited here, so the work falls between two records or two commits."""
+        slot = self._slot(partition)
+        if self._failure or slot is None or not isinstance(slot.stage, RecommenderStage):
+            raise UnavailableError(f"partition {partition} has left this worker")
+        slot.stage.desk.asked = True
+        return work(slot.stage.desk)
+
+    def _slot(self, partition: int) -> _Slot | None:
+        return self.slots.get(TP(self._broker.topic("events"), partition))
+
     async def _agent(self, stream: Any) -> None:
         events: AsyncIterable[Any] = stream.events()
         async for event in events:
@@ -125,7 +146,7 @@ class Worker:
             return
         stage = slot.stage
         if message.offset > stage.offset:  # records were dropped in a rebalance, or deleted
-            self._check_log({message.tp: stage.offset})
+            check_reach(self._broker, {message.tp: stage.offset})
             await self._app.consumer.seek(message.tp, stage.offset)
             return
         before = stage.engine.counts["events"] if isinstance(stage, RecommenderStage) else 0
@@ -151,6 +172,12 @@ class Worker:
             for tp, slot in self.slots.items()
         }
         self._report()
+        if ready and self.address and self._notices.due:
+            with self._notices.working():
+                stages = [slot.stage for slot in self.slots.values()]
+                notices = [record for stage in stages for record in stage.notices(self.address)]
+            async with self._lock:
+                await self._outbox.put(notices)
         if self._snapshots.due:
             with self._snapshots.working():
                 await self._commit(snapshot=True)
@@ -164,9 +191,9 @@ class Worker:
                 return
             self._reporting.result()
         stage = self._evaluator()
-        if stage is None or stage.unreported is None:
+        if stage is None or (stage.unreported is None and not stage.overview_due):
             return
-        behind = time.time() - stage.unreported > _BEHIND
+        behind = time.time() - (stage.unreported or 0) > _BEHIND
         cadence = self._reports_when_behind if behind else self._reports
         if cadence.due or stage.final:
             with cadence.working():
@@ -183,6 +210,7 @@ class Worker:
             #    same batch numbers, and its readers drop it.
             await self._outbox.flush()
             for slot in self.slots.values():
+                slot.stage.prepare()
                 # 2. One atomic write moves the state together with its offset.
                 if snapshot or slot.stage.settled > slot.committed:
                     slot.committed = slot.stage.settled
@@ -216,7 +244,9 @@ class Worker:
             for tp in new:
                 self.slots[tp] = self._open(tp)
             if new:
-                self._check_log({tp: self.slots[tp].stage.offset for tp in new})
+                ends = check_reach(self._broker, {tp: self.slots[tp].stage.offset for tp in new})
+                for tp in new:
+                    self.slots[tp].current_at = ends[tp]
         except Exception as error:
             self._failure = error
         if self._evaluator() is None:
@@ -230,7 +260,7 @@ class Worker:
         state = State(store, settings.cache_mb / settings.partitions)
         stage: Stage
         if tp.topic == self._broker.topic("events"):
-            stage = RecommenderStage(state, settings.engine, tp.partition, settings.partitions)
+            stage = RecommenderStage(state, settings.desk, tp.partition, settings.partitions)
         else:
             stage = EvaluatorStage(state, settings.window, settings.partitions)
             if stage.offset:
@@ -241,21 +271,3 @@ class Worker:
     def _evaluator(self) -> EvaluatorStage | None:
         slot = self.slots.get(TP(self._broker.topic("predictions"), 0))
         return slot.stage if slot and isinstance(slot.stage, EvaluatorStage) else None
-
-    def _check_log(self, offsets: dict[TP, int]) -> None:
-        with ThreadPoolExecutor(1) as thread:  # the reader runs an event loop of its own
-            thread.submit(_check_reach, self._broker, offsets).result()
-
-
-def _check_reach(broker: Broker, offsets: dict[TP, int]) -> None:
-    with closing(Reader(broker)) as reader:
-        starts, ends = reader.starts(offsets), reader.ends(offsets)
-    for tp, offset in offsets.items():
-        needed = f"partition {tp.partition} of {tp.topic} is needed from offset {offset}"
-        if starts[tp] > offset:
-            raise BusError(
-                f"{needed}, but the log no longer reaches back that far: it starts at "
-                f"{starts[tp]}. Give --snapshots with a later snapshot, or start new topics"
-            )
-        if ends[tp] < offset:
-            raise BusError(f"{needed}, but the log ends at {ends[tp]}: the broker has lost records")

@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from tagreplay.engine import Engine, Output, Prediction, Withdrawal
-from tagreplay.envelopes import Batch, Envelope, Metrics, Progress, partition_of
+from tagreplay.desk import Desk, hidden_posts
+from tagreplay.engine import Output, Prediction, Withdrawal
+from tagreplay.envelopes import Batch, Envelope, Metrics, Notice, Progress, partition_of
 from tagreplay.errors import BusError
 from tagreplay.evaluator import Evaluator
 from tagreplay.events import Event, Post
 from tagreplay.state import State, Table
+from tagreplay_streams.cadence import Cadence
 
-EngineFactory = Callable[[State, Callable[[str], bool]], Engine]
+DeskFactory = Callable[[State, Callable[[str], bool]], Desk]
 _OUTPUTS_PER_BATCH = 100
 _encode = msgspec.msgpack.Encoder().encode
 _decode_envelope = msgspec.msgpack.Decoder(Envelope).decode
@@ -38,6 +40,14 @@ class Stage(ABC):
         """Pass over the record at `offset`, and return the records that say so."""
         return []
 
+    def notices(self, address: str) -> list[bytes]:
+        """Records that tell the other workers what is new about this one's HTTP API."""
+        return []
+
+    def prepare(self) -> None:
+        """Called before anything is put into the state for a commit."""
+        return
+
     @abstractmethod
     def commit(self, *, purge: bool) -> None: ...
 
@@ -45,9 +55,10 @@ class Stage(ABC):
 class RecommenderStage(Stage):
     """One partition of `events`."""
 
-    def __init__(self, state: State, engine: EngineFactory, partition: int, count: int) -> None:
+    def __init__(self, state: State, desk: DeskFactory, partition: int, count: int) -> None:
         self.state, self._partition = state, partition
-        self.engine = engine(state, lambda user: partition_of(user, count) == partition)
+        self.desk = desk(state, lambda user: partition_of(user, count) == partition)
+        self.engine, self._notice = self.desk.engine, b""
         self._stored: Table[str, Progress] = state.table("progress", Progress, Progress)
         self.progress = self._stored[""]
         self.offset, self._end = self.progress.offset, self.progress.end
@@ -74,8 +85,9 @@ class RecommenderStage(Stage):
         self._end = envelope.end
         if envelope.more:
             return []
-        outputs = self.engine.step(self._events)
-        if envelope.final:
+        outputs = self.desk.take(self._events, self.engine.step)
+        # An erasure through the API applies now: the next event may be a long time coming.
+        if envelope.final or envelope.inbox > self.progress.inbox:
             self.engine.seal()
         records = list(self._batches(outputs, envelope))
         self._events, self._numbers = [], []
@@ -87,6 +99,18 @@ class RecommenderStage(Stage):
         self.progress.batches += 1
         self.progress.offset = self.offset + 1
         return [_encode(Batch(self._partition, self.progress, [], [], 0))]
+
+    def notices(self, address: str) -> list[bytes]:
+        notice = Notice(address, self.desk.logbook.arms)
+        record = _encode(Batch(self._partition, Progress(), [], [], 0, notice=notice))
+        known, self._notice = self._notice, record
+        return [] if record == known else [record]
+
+    def prepare(self) -> None:
+        self.desk.logbook.commit()
+        if self.desk.asked:  # the engine's preview would take the offset back with it
+            self.engine.seal()
+            self.desk.asked = False
 
     def commit(self, *, purge: bool) -> None:
         self._stored.put("", self.progress)
@@ -104,9 +128,12 @@ class RecommenderStage(Stage):
                 progress.offset, progress.end = self.offset + 1, envelope.end
                 progress.counts, progress.input = dict(self.engine.counts), envelope.counts
                 progress.time = self.engine.watermark if envelope.end else None
+                progress.inbox = max(progress.inbox, envelope.inbox)
             batch = Batch(
                 self._partition, progress, outputs[start:end], numbers[start:end], envelope.sent
             )
+            if end >= len(outputs):
+                batch.hidden = [key for key in hidden_posts(self._events) if self.desk.owns(key[0])]
             yield _encode(batch)
 
     def _post_numbers(self, outputs: list[Output]) -> list[int]:
@@ -132,6 +159,7 @@ class _Tally(msgspec.Struct):
     offset: int = 0
     partitions: dict[int, Progress] = {}
     unpurged: bool = False
+    notices: dict[int, Notice] = {}
 
 
 class EvaluatorStage(Stage):
@@ -146,10 +174,16 @@ class EvaluatorStage(Stage):
         self.offset = self._tally.offset
         # When the sequencer sent the oldest events that no metrics record covers yet.
         self.unreported: float | None = None
+        self._overviews = Cadence(0.5, share=0.02)
+        self._overview_stale = False
 
     @property
     def settled(self) -> int:
         return self.offset
+
+    @property
+    def overview_due(self) -> bool:
+        return self._overview_stale and self._overviews.due
 
     @property
     def final(self) -> bool:
@@ -157,9 +191,14 @@ class EvaluatorStage(Stage):
 
     def take(self, record: bytes) -> list[bytes]:
         for batch in decode_batches(record):
+            if batch.notice:
+                self._tally.notices[batch.partition] = batch.notice
+                self.unreported = self.unreported or 0
             if not is_next(batch, self._tally.partitions[batch.partition]):
                 continue
             self.evaluator.add(batch.outputs)
+            if batch.hidden:
+                self._hide(set(batch.hidden))
             self._tally.partitions[batch.partition] = batch.progress
             self._tally.unpurged |= Withdrawal in map(type, batch.outputs)
             self.unreported = min(filter(None, (batch.sent, self.unreported)), default=0)
@@ -177,7 +216,17 @@ class EvaluatorStage(Stage):
         )
         offsets = [progress.offset for progress in partitions]
         sent, self.unreported = self.unreported or 0, None
-        return Metrics(report, newest.input, self.offset, offsets, self.final, sent)
+        metrics = Metrics(report, newest.input, self.offset, offsets, self.final, sent)
+        metrics.inbox = min(progress.inbox for progress in partitions)
+        metrics.notices = dict(self._tally.notices)
+        self._overview_stale = not self._overviews.due
+        if not self._overview_stale:
+            with self._overviews.working():
+                metrics.overview = self.evaluator.overview(newest.labels)
+        return metrics
+
+    def _hide(self, posts: set[tuple[str, str]]) -> None:
+        self.evaluator.trends.hide(lambda *post: post in posts)
 
     def commit(self, *, purge: bool) -> None:
         self._tally.offset = self.offset

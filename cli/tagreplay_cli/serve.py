@@ -1,0 +1,47 @@
+"""`tagreplay serve`."""
+
+import asyncio
+from contextlib import ExitStack, closing, suppress
+
+from tagreplay.desk import INDEXES, UnavailableError
+from tagreplay.online import standings
+from tagreplay_cli import reading, wiring
+from tagreplay_cli.serving import Service
+from tagreplay_cli.settings import Settings
+from tagreplay_cli.settings.serving import DEFAULT_PORT
+from tagreplay_consumers.prometheus import SummaryCollector
+from tagreplay_consumers.summary import Summary, synthetic_marks
+from tagreplay_consumers.terminal import Terminal
+from tagreplay_consumers.web.dashboard import Dashboard, View
+from tagreplay_streams.live import Live
+
+
+def run_serve(settings: Settings) -> None:
+    service, site = Service(settings), reading.site(settings)
+    service.prepare_api()
+    with ExitStack() as stack:
+        terminal = Terminal()
+        pipeline = stack.enter_context(wiring.open_pipeline(settings, INDEXES))
+        stop = stack.enter_context(wiring.stop_requests())
+        desk, synthetic = service.desk(pipeline.engine), synthetic_marks(pipeline.state)[""]
+        live = Live(pipeline, desk, settings.state, site, settings.commit_interval)
+        stack.enter_context(closing(live))
+
+        def summary() -> Summary:
+            return Summary(pipeline.report(), settings.k, 0, dict(live.dropped), synthetic)
+
+        def view() -> View:
+            pipeline.evaluator.trends.hide(lambda *post: not desk.is_public(*post))
+            overview = pipeline.evaluator.overview(pipeline.engine.recommenders)
+            return View(summary(), overview, (0, "events"), standings([desk.logbook.arms]))
+
+        dashboard, collectors = Dashboard("serve", view, api=True), [SummaryCollector(summary)]
+        server = service.start(
+            stack, terminal, collectors, dashboard, live, default_port=DEFAULT_PORT
+        )
+        if settings.state is None:
+            terminal.note("There is no --state, so nothing outlasts this process.")
+        with suppress(UnavailableError):
+            asyncio.run_coroutine_threadsafe(live.keep(stop.is_set), server.loop).result()
+        if live.failure:
+            raise live.failure

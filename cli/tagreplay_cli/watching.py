@@ -1,0 +1,46 @@
+"""The dashboard of an embedded replay."""
+
+import time
+from contextlib import ExitStack
+
+from msgspec import structs
+
+from tagreplay.pipeline import Pipeline
+from tagreplay_cli.serving import Service
+from tagreplay_cli.settings import Settings
+from tagreplay_consumers.prometheus import SummaryCollector
+from tagreplay_consumers.summary import Summary
+from tagreplay_consumers.terminal import Terminal
+from tagreplay_consumers.web.dashboard import Dashboard, View
+from tagreplay_producers.pacing import Pacer
+
+_POLL_SECONDS = 1.5  # a little more than an open page's
+
+
+class Watch:
+    """The server's thread never touches the pipeline. It reads the last view that was shown."""
+
+    def __init__(self, settings: Settings, pipeline: Pipeline, pacer: Pacer, command: str) -> None:
+        self._service, self._pipeline, self._view = Service(settings), pipeline, View()
+        self._dashboard = Dashboard(command, lambda: self._view, pacer, api=False)
+
+    def start(self, stack: ExitStack, terminal: Terminal) -> None:
+        collector = SummaryCollector(lambda: self._view.summary)
+        self._service.start(stack, terminal, [collector], self._dashboard)
+
+    def show(self, summary: Summary, waiting: int) -> None:
+        engine, evaluator = self._pipeline.engine, self._pipeline.evaluator
+
+        def hidden(user: str, resource: str) -> bool:
+            post = engine.folksonomy.post(user, resource)
+            return post is not None and not post.public
+
+        evaluator.trends.hide(hidden)
+        overview = evaluator.overview(engine.recommenders)
+        self._view = View(structs.replace(summary), overview, (max(waiting, 0), "events"))
+
+    def finish(self) -> None:
+        """Give an open page the time to fetch the final figures."""
+        asked = self._dashboard.asked
+        while self._dashboard.asked == asked and time.monotonic() < asked + _POLL_SECONDS:
+            time.sleep(0.02)

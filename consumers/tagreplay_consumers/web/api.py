@@ -1,0 +1,207 @@
+"""The routes of the HTTP API."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any
+
+import aiohttp
+from aiohttp import web
+
+from tagreplay import personal
+from tagreplay.desk import Desk, Incoming, UnavailableError
+from tagreplay.envelopes import partition_of
+from tagreplay.errors import InputError, quoted
+from tagreplay.events import Concept, Delete, Interaction, Post, Request, parse_event
+from tagreplay.logbook import Click
+from tagreplay_consumers.web import schema
+from tagreplay_consumers.web.backend import Backend
+from tagreplay_consumers.web.guard import PUBLIC, USER, Guard, caller, check_user
+from tagreplay_consumers.web.openapi import description
+from tagreplay_consumers.web.replies import MAX_BATCH, RefusalError, body, parameters, reply
+from tagreplay_consumers.web.trials import Trials, advise
+
+_USERS_OWN = Post, Interaction, Request, Concept, Delete  # what a user's token may send
+_FORWARDED = "Tagreplay-Forwarded"
+_FORWARD_SECONDS = 75
+
+
+class Api:
+    def __init__(
+        self, backend: Backend, guard: Guard, trials: Trials | None, default: str, k: int
+    ) -> None:
+        self._backend, self._guard, self._trials = backend, guard, trials
+        self._default, self._k = default, k
+
+    def add_to(self, app: web.Application) -> None:
+        app.cleanup_ctx.append(self._lifetime)
+        app.add_routes(
+            [
+                web.get("/v1/suggest", self._suggest, name=f"{USER}.suggest"),
+                web.post("/v1/events", self._events, name=f"{USER}.events"),
+                web.post("/v1/clicks", self._click, name=f"{USER}.clicks"),
+                web.get("/v1/opt-out", self._opted_out, name=f"{USER}.opt-out"),
+                web.put("/v1/opt-out", self._opt_out, name=f"{USER}.opt-out"),
+                web.get("/v1/ranking", self._ranking, name=f"{USER}.ranking"),
+                web.get("/v1/similar-users", self._similar, name=f"{USER}.similar"),
+                web.post("/v1/tokens", self._token),
+                web.get("/v1/log", self._log),
+                web.get("/openapi.json", self._openapi, name=f"{PUBLIC}.openapi"),
+            ]
+        )
+
+    async def _lifetime(self, app: web.Application) -> AsyncIterator[None]:
+        timeout = aiohttp.ClientTimeout(_FORWARD_SECONDS, sock_connect=2)
+        async with aiohttp.ClientSession(timeout=timeout) as self._session:
+            if self._trials:
+                self._trials.remotes.start()
+            yield
+            if self._trials:
+                await self._trials.remotes.close()
+
+    async def _suggest(self, request: web.Request) -> web.Response:
+        query = parameters(request, schema.SuggestQuery, repeated="chosen")
+        k, label = query.k or self._k, query.recommender or self._default
+        if (trials := self._trials) and not query.recommender:
+            return await self._at_owner(
+                request,
+                self._partition(request, query.user),
+                lambda partition: trials.suggest(self._backend, partition, query, k),
+            )
+        return await self._for_user(
+            request, query.user, lambda d: schema.Suggested(advise(d, query, label, k), label)
+        )
+
+    async def _events(self, request: web.Request) -> web.Response:
+        given = await body(request, Any)
+        listed = given if isinstance(given, list) else [given]
+        if len(listed) > MAX_BATCH:
+            cause = f"{len(listed):,} events, and a batch holds at most {MAX_BATCH:,}"
+            raise RefusalError(413, "too large", cause)
+        now, batch = time.time(), []
+        for place, fields in enumerate(listed):
+            try:
+                batch.append(self._incoming(request, fields, now))
+            except InputError as error:
+                raise RefusalError(400, "bad event", f"event {place}: {error}") from None
+        await self._backend.submit(batch)
+        return reply(schema.Accepted(len(batch)))
+
+    def _incoming(self, request: web.Request, fields: object, now: float) -> Incoming:
+        timed = True
+        if isinstance(fields, Mapping):
+            timed = any(key.lower() == "time" and v is not None for key, v in fields.items())
+            fields = fields if timed else {**fields, "time": now}
+        event = parse_event(fields, now + self._backend.future_allowance)
+        check_user(request, event.user)
+        # A time could make everyone else's events late, and an id could stand in for theirs.
+        if caller(request) and (timed or event.id or not isinstance(event, _USERS_OWN)):
+            cause = "only the operator gives a time or an id, or sends membership, spam or erase"
+            raise RefusalError(403, "operator only", cause)
+        if isinstance(event, Request) and not self._backend.routes_requests:
+            raise InputError("a request needs a site profile: start with --site")
+        return Incoming(event, timed)
+
+    async def _click(self, request: web.Request) -> web.Response:
+        click: Click = await body(request, Click)
+        click.time = time.time()
+
+        def log(desk: Desk) -> bool:
+            if logged := not desk.opted_out(click.user):
+                desk.logbook.click(click)
+            return logged
+
+        async def take(partition: int) -> schema.Logged:
+            logged = await self._backend.run(partition, log)
+            if logged and self._backend.routes_requests and (url := _own_link(click)):
+                await self._backend.submit([Incoming(Request(click.time, click.user, url), False)])
+            return schema.Logged(logged)
+
+        return await self._at_owner(request, self._partition(request, click.user), take)
+
+    async def _opted_out(self, request: web.Request) -> web.Response:
+        user = parameters(request, schema.UserQuery).user
+        return await self._for_user(request, user, lambda d: schema.OptOut(user, d.opted_out(user)))
+
+    async def _opt_out(self, request: web.Request) -> web.Response:
+        wish: schema.OptOut = await body(request, schema.OptOut)
+
+        def record(desk: Desk) -> schema.OptOut:
+            desk.opt_out(wish.user, wish.opt_out)
+            return wish
+
+        return await self._for_user(request, wish.user, record)
+
+    async def _ranking(self, request: web.Request) -> web.Response:
+        q = parameters(request, schema.RankingQuery)
+        return await self._for_user(
+            request, q.user, lambda desk: personal.ranking(desk.present(), q.user, q.owner, q.limit)
+        )
+
+    async def _similar(self, request: web.Request) -> web.Response:
+        query = parameters(request, schema.SimilarQuery)
+
+        def find(desk: Desk) -> schema.Similar:
+            return schema.Similar(personal.similar_users(desk.present(), query.user, query.limit))
+
+        return await self._for_user(request, query.user, find)
+
+    async def _token(self, request: web.Request) -> web.Response:
+        wish: schema.TokenRequest = await body(request, schema.TokenRequest)
+        return reply(schema.Token(*self._guard.issue(wish.user, wish.seconds)))
+
+    async def _log(self, request: web.Request) -> web.Response:
+        query = parameters(request, schema.LogQuery)
+        if query.partition >= self._backend.partitions:
+            raise RefusalError(404, "bad parameter", f"there is no partition {query.partition}")
+
+        def read(desk: Desk) -> schema.Log:
+            return schema.Log(desk.logbook.read(query.after, query.limit))
+
+        return await self._at_owner(request, query.partition, lambda p: self._backend.run(p, read))
+
+    async def _openapi(self, request: web.Request) -> web.Response:
+        return reply(description())
+
+    def _partition(self, request: web.Request, user: str) -> int:
+        check_user(request, user)
+        return partition_of(user, self._backend.partitions)
+
+    def _for_user(
+        self, request: web.Request, user: str, work: Callable[[Desk], object]
+    ) -> Awaitable[web.Response]:
+        partition = self._partition(request, user)
+        return self._at_owner(request, partition, lambda p: self._backend.run(p, work))
+
+    async def _at_owner(
+        self, request: web.Request, partition: int, answer: Callable[[int], Awaitable[object]]
+    ) -> web.Response:
+        """Answer here, or pass the checked request on to the worker that holds the partition."""
+        address = await self._backend.owner(partition)
+        if address is None:
+            return reply(await answer(partition))
+        if _FORWARDED in request.headers:
+            raise UnavailableError(f"partition {partition} is moving between workers")
+        headers = {_FORWARDED: "1"}
+        if self._guard.token:
+            headers["Authorization"] = f"Bearer {self._guard.token}"
+        url, data = f"{address}{request.rel_url}", await request.read()
+        try:
+            async with self._session.request(
+                request.method, url, data=data or None, headers=headers, allow_redirects=False
+            ) as theirs:
+                data = await theirs.read()
+        except (aiohttp.ClientError, TimeoutError):
+            raise UnavailableError(f"the worker at {quoted(address)} does not answer") from None
+        return web.Response(body=data, status=theirs.status, content_type="application/json")
+
+
+def _own_link(click: Click) -> str | None:
+    """A link to another site is no page of this one, whatever its path."""
+    if click.href is None or click.tag is not None:
+        return None
+    return click.href if _site_of(click.href) in ("", _site_of(click.page or click.href)) else None
+
+
+def _site_of(url: str) -> str:
+    """The host of an absolute address, or nothing."""
+    return url.split("/")[2].lower() if url.startswith(("http://", "https://", "//")) else ""

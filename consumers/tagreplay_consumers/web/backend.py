@@ -1,0 +1,23 @@
+"""What stands behind the API: the embedded engine, or a Kafka worker's partitions."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from tagreplay.desk import Desk, Incoming
+
+T = TypeVar("T")
+
+
+class Backend(Protocol):
+    partitions: int
+    future_allowance: float  # seconds
+    routes_requests: bool  # whether `request` events can be taken
+
+    async def owner(self, partition: int) -> str | None:
+        """The address of the worker that holds the partition, if that is another."""
+
+    async def run(self, partition: int, work: Callable[[Desk], T]) -> T:
+        """Do the work where the partition's state may be touched."""
+
+    async def submit(self, batch: Sequence[Incoming]) -> None:
+        """Return once the events are durable and shape every answer."""

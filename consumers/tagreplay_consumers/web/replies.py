@@ -1,0 +1,42 @@
+"""Reading parameters and bodies, and writing JSON answers and refusals."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from aiohttp import web
+
+T = TypeVar("T")
+MAX_BODY = 1 << 20
+MAX_BATCH = 1000
+_encode = msgspec.json.Encoder().encode
+
+
+class RefusalError(Exception):
+    """A request that is not carried out. `kind` is fixed text, by which refusals are counted."""
+
+    def __init__(self, status: int, kind: str, cause: str) -> None:
+        super().__init__(cause)
+        self.status, self.kind = status, kind
+
+
+def reply(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=_encode(value), status=status, content_type="application/json")
+
+
+def parameters(request: web.Request, kind: type[T], repeated: str | None = None) -> T:
+    given: dict[str, Any] = dict(request.query)
+    if repeated and repeated in given:
+        given[repeated] = request.query.getall(repeated)
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise RefusalError(400, "bad parameter", f"parameters: {error!s:.200}") from None
+
+
+async def body(request: web.Request, kind: Any) -> Any:
+    try:
+        return msgspec.json.decode(await request.read(), type=kind)
+    except web.HTTPRequestEntityTooLarge:
+        raise RefusalError(413, "too large", f"the body is over {MAX_BODY:,} bytes") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError, web.RequestPayloadError) as error:
+        raise RefusalError(400, "bad body", f"body: {error!s:.200}") from None

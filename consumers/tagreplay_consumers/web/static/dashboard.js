@@ -1,0 +1,114 @@
+import { drawByK, drawCurves } from "./charts.js";
+import { $, duration, options } from "./elements.js";
+import { showFeed, showLeftOut, showOnline, showRecommenders, showTiles } from "./panels.js";
+
+const POLL_MS = 1000;
+const SPEEDS = [1, 60, 3600, 21600, 86400, 604800, 2592000];
+let token = sessionStorage.getItem("tagreplay-token");
+let figures = null;
+let samples = []; // recent [milliseconds, events], for the throughput
+let widget = null;
+
+async function call(path, method = "GET", value = undefined) {
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const response = await fetch(path, { method, headers, body: JSON.stringify(value), signal: AbortSignal.timeout(35000) });
+  if (!response.ok) throw Object.assign(new Error((await response.json()).error), { status: response.status });
+  return response;
+}
+
+function setStatus(text, fine) {
+  $("status").textContent = text;
+  $("status").classList.toggle("warn", !fine);
+}
+
+function throughput() {
+  const [first, last] = [samples[0], samples.at(-1)];
+  return samples.length < 2 ? null : Math.max(0, (1000 * (last[1] - first[1])) / (last[0] - first[0]));
+}
+
+function showPace({ pace }) {
+  $("pace").hidden = !pace;
+  if (!pace) return;
+  $("pause").textContent = pace.paused ? "Resume" : "Pause";
+  const speeds = [...new Set([...SPEEDS, pace.speed ?? 1])].sort((a, b) => a - b);
+  const pairs = [...speeds.map((speed) => [String(speed), `${duration(speed)} a second`]), ["", "Full speed"]];
+  options($("speed"), pairs, String(pace.speed ?? ""));
+}
+
+function render() {
+  if (!figures) return;
+  $("main").hidden = false;
+  $("command").textContent = figures.command;
+  $("synthetic").hidden = !figures.totals?.synthetic;
+  $("try-card").hidden = !figures.api;
+  showTiles(figures, throughput());
+  for (const show of [drawCurves, drawByK, showRecommenders, showOnline, showFeed, showLeftOut]) show(figures);
+}
+
+async function refresh() {
+  try {
+    figures = await (await call("v1/dashboard")).json();
+  } catch (error) {
+    const locked = error.status === 401;
+    samples = [];
+    $("pace").hidden = true;
+    $("login").hidden = !locked;
+    $("login-problem").textContent = locked && token ? "That token was refused." : "";
+    setStatus(locked ? "Locked" : `Disconnected${figures ? ": these are the last figures" : ""}. Retrying`, false);
+    return render();
+  }
+  $("login").hidden = true;
+  samples = [...samples.slice(-4), [performance.now(), figures.totals?.events ?? 0]];
+  setStatus(figures.pace?.paused ? "Paused" : "Live", !figures.pace?.paused);
+  showPace(figures);
+  render();
+}
+
+async function poll() {
+  // While locked, asking again would only count as more refusals.
+  if (!document.hidden && $("login").hidden) await refresh();
+  setTimeout(poll, POLL_MS);
+}
+
+const control = (wish) => call("v1/pace", "PUT", wish).then(refresh, refresh);
+$("pause").onclick = () => control({ paused: !figures.pace.paused });
+$("speed").onchange = () => control({ speed: Number($("speed").value) || null });
+$("measure").onchange = $("scope").onchange = $("feed-label").onchange = window.onresize = render;
+matchMedia("(prefers-color-scheme: dark)").onchange = render;
+
+$("login").onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.setItem("tagreplay-token", (token = $("token").value.trim()));
+  refresh();
+};
+
+for (const button of document.querySelectorAll("[data-download]")) {
+  button.onclick = async () => {
+    const name = `${button.dataset.download}.csv`;
+    const href = URL.createObjectURL(await (await call(`v1/${name}`)).blob());
+    Object.assign(document.createElement("a"), { href, download: `tagreplay-${name}` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+  };
+}
+
+// The form is a site's page in small: a token for one user, and the script under a tag field.
+$("try-user").onchange = () => {
+  const user = $("try-user").value;
+  widget?.close();
+  widget = user ? tagreplay({ user, token: async () => (await (await call("v1/tokens", "POST", { user })).json()).token }) : null;
+  widget?.suggest($("try-tags"), { resource: () => $("try-resource").value, title: () => $("try-title").value });
+};
+
+$("try").onsubmit = async (event) => {
+  event.preventDefault();
+  const [user, resource, title, tags] = ["user", "resource", "title", "tags"].map((name) => $(`try-${name}`).value);
+  try {
+    await call("v1/events", "POST", { type: "post", user, resource, title: title || null, tags: tags.trim().split(/\s+/) });
+    $("try-result").textContent = `Posted ${resource}.`;
+    $("try-tags").value = $("try-resource").value = $("try-title").value = "";
+  } catch (error) {
+    $("try-result").textContent = error.message;
+  }
+};
+
+poll();

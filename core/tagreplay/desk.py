@@ -1,0 +1,113 @@
+"""What the HTTP API works with: an engine and its logbook, embedded or as one partition."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from tagreplay.engine import Engine, Output, Prediction
+from tagreplay.errors import TagreplayError
+from tagreplay.events import Delete, Erase, Event, Post, RawEvent, Spam
+from tagreplay.folksonomy import Folksonomy
+from tagreplay.logbook import DEFAULT_ENTRIES, Logbook
+from tagreplay.personal import Profiles
+
+Result = TypeVar("Result", bound=Output)
+INDEXES = (Profiles,)
+
+
+class UnavailableError(TagreplayError):
+    """The state that a request needs cannot be reached just now."""
+
+
+class Incoming(Struct):
+    event: RawEvent
+    timed: bool  # whether the caller gave the time; if not, it moves past all earlier events
+
+
+class Feedback(Struct, omit_defaults=True):
+    """What a remote recommender is told. `user` is a pseudonym."""
+
+    type: Literal["post", "delete", "erase"]
+    user: str
+    resource: str | None = None
+    tags: tuple[str, ...] | None = None
+    time: float | None = None
+
+
+class Desk:
+    def __init__(
+        self,
+        engine: Engine,
+        log_entries: int = DEFAULT_ENTRIES,
+        tell: Callable[[Feedback], None] | None = None,
+        owns: Callable[[str], bool] = lambda user: True,
+    ) -> None:
+        self.engine, self._tell, self.owns = engine, tell, owns
+        self.asked = False  # whether a live query may have left the engine previewing
+        self.logbook = Logbook(engine.state.store, log_entries)
+
+    def present(self) -> Folksonomy:
+        """The folksonomy with every accepted event in it."""
+        self.asked = True
+        return self.engine.query("").folksonomy
+
+    def pseudonym(self, user: str) -> str:
+        return self.engine.folksonomy.digest(f"pseudonym\0{user}").hex()
+
+    def opted_out(self, user: str) -> bool:
+        return self.logbook.opted_out[self.engine.folksonomy.digest(user)]
+
+    def opt_out(self, user: str, out: bool) -> None:
+        self.logbook.opted_out.put(self.engine.folksonomy.digest(user), out)
+        self.logbook.commit(force=True)
+
+    def is_public(self, user: str, resource: str) -> bool:
+        post = self.present().post(user, resource)
+        return post is not None and post.public
+
+    def take(
+        self, events: Sequence[Event], step: Callable[[Sequence[Event]], list[Result]]
+    ) -> list[Result]:
+        """Run `step` on the events, and keep the logbook and the remote recommenders up with it."""
+        if not self._tell and not self.logbook.used:
+            return step(events)
+        removals = [event for event in events if isinstance(event, Spam | Erase)]
+        erased = {event.user for event in removals if type(event) is Erase}
+        tags = {
+            tag
+            for user in erased
+            for post in self.present().posts_of(user)
+            for version in post.versions
+            for tag in version.tags or ()
+        }
+        hidden = hidden_posts(events) if self._tell else []
+        public = {key for key in hidden if self.owns(key[0]) and self.is_public(*key)}
+        outputs = step(events)
+        posts = [output for output in outputs if isinstance(output, Prediction)]
+        for post in posts:
+            self.logbook.join(post)
+        for event in removals:
+            self.logbook.withdraw(event.user)
+        if erased:
+            uses = self.present().index(Profiles).uses
+            self.logbook.scrub(erased, [tag for tag in tags if not uses[tag].total])
+        if tell := self._tell:
+            for post in posts:
+                if self.is_public(post.user, post.resource):
+                    name = self.pseudonym(post.user)
+                    tell(Feedback("post", name, post.resource, post.tags, post.time))
+            for user, resource in public:
+                tell(Feedback("delete", self.pseudonym(user), resource))
+            for user in filter(self.owns, {event.user for event in removals}):
+                tell(Feedback("erase", self.pseudonym(user)))
+        return outputs
+
+
+def hidden_posts(events: Sequence[Event]) -> list[tuple[str, str]]:
+    """The user and resource of each post that the events delete or make private."""
+    return [
+        (event.user, event.resource)
+        for event in events
+        if (type(event) is Post and event.private) or type(event) is Delete
+    ]

@@ -1,0 +1,70 @@
+"""The HTTP API and the dashboard on Kafka."""
+
+import os
+
+from calling import Client, now
+from support import finish, post, run, wait_for, write_events
+
+USERS = [f"user{number}" for number in range(8)]
+
+
+def test_any_worker_answers_with_the_callers_events(tmp_path, topics, start):
+    history = [post(time, user, "old", f"of-{user}") for time, user in enumerate(USERS)]
+    run("produce", write_events(tmp_path / "in", history), "--partitions", 4, *topics.options)
+    (tmp_path / "settings.toml").write_text('[online]\nassign = "user"')
+    start("bridge", "--site", "bibsonomy", *topics.options)
+    options = "--port", 0, "--config", tmp_path / "settings.toml", *topics.options
+    engine = "--recommenders", "bll,lr-t+bll", "--snapshots", tmp_path / "snapshots"
+    secret = {"env": {**os.environ, "TAGREPLAY_TOKEN": "secret"}}
+    started = [start("worker", *engine, *options, **secret) for _ in range(2)]
+    monitor = Client(start("monitor", *options))
+    workers = first, second = [Client(process, "secret") for process in started]
+
+    def settled(*clients):
+        held = [client.get("/metrics").count('.events"}') for client in clients]
+        asked = (c.send("GET", "/v1/opt-out", user=user)[0] for c in clients for user in USERS)
+        return all(held) and sum(held) == 4 and all(status == 200 for status in asked)
+
+    wait_for(lambda: settled(*workers))
+    token = first.ok("POST", "/v1/tokens", {"user": USERS[0]})["token"]
+    assert second.send("GET", "/v1/suggest", token=token, user=USERS[1])[0] == 403
+    for number, user in enumerate(USERS):
+        writer, reader = workers[number % 2], workers[1 - number % 2]
+        assert reader.tags(user, resource="new") == [f"of-{user}"]
+        writer.events(now(user, "new", f"of-{user}"), now(user, "newer", "fresh"))
+        assert [set(each.tags(user, recommender="bll")) for each in workers] == [
+            {"fresh", f"of-{user}"}
+        ] * 2
+    first.ok("POST", "/v1/clicks", {"user": USERS[0], "href": "/tag/clicked"}, token=token)
+    assert second.tags(USERS[0], recommender="lr-t+bll")[0] == "clicked"
+    assert len(second.get("/v1/similar-users", user=USERS[0])["users"]) == 7
+    second.events({"type": "erase", "user": USERS[7]})
+    assert first.tags(USERS[7], recommender="bll") == []
+
+    def shows_all(client):
+        figures = client.get("/v1/dashboard")
+        trend, arm = figures["overview"]["trends"].get("bll"), figures["online"].get("bll")
+        return trend and arm and (trend["known"]["posts"], arm["posts"]) == (14, 7)
+
+    for client in (*workers, monitor):
+        wait_for(lambda: shows_all(client))  # noqa: B023
+
+    first.ok("PUT", "/v1/opt-out", {"user": USERS[1], "opt_out": True})
+    first.process.terminate()
+    finish(first.process)
+    wait_for(lambda: settled(second))
+    assert all("fresh" in second.tags(user, recommender="bll") for user in USERS[:7])
+    assert second.get("/v1/opt-out", user=USERS[1])["opt_out"]
+    second.events(now("last", "r", "x"))
+    totals = second.get("/v1/dashboard")["totals"]
+    assert (totals["posts"], totals["events"], totals["late"]) == (22, 27, 0)
+
+
+def test_the_api_alone_feeds_new_topics(topics, start):
+    start("bridge", *topics.options)
+    worker = Client(start("worker", "--port", 0, "--recommenders", "bll", *topics.options))
+    wait_for(lambda: worker.send("GET", "/readyz")[0] == 200)
+    worker.events(post(1, "ann", "r", "old"), post(1e9, "ann", "s", "new"))
+    worker.events({"type": "request", "user": "ann", "url": "/tag/x"})
+    assert worker.tags("ann") == ["new", "old"]
+    assert worker.get("/v1/dashboard")["left_out"] == {"dropped: no site profile": 1}
