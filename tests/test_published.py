@@ -53,11 +53,11 @@ def neighbours(public, user, resource, by_tag):
         return round(sum(a[x] * b[x] for x in a) / (size or 1), 12)
 
     cosines = {u: cosine(vector(user), vector(u)) for u, r in public if r == resource and u != user}
-    if not cosines:
+    if not cosines or not vector(user):
         return None
     scores, floor = Counter(), sorted(cosines.values())[-2:][0]
     for other, value in cosines.items():
-        scores.update(dict.fromkeys(public[other, resource], value * (value >= floor)))
+        scores.update(dict.fromkeys(public[other, resource], (value + 1e-9) * (value >= floor)))
     return +scores
 
 

@@ -14,7 +14,7 @@ from tagreplay_consumers.studies.holdout import post_core
 TAGREC = {
     "mp": 0.0766,
     "mp-u": 0.1837,
-    "mp-r": 0.2163,
+    "mp-r:ties=latest": 0.2163,
     "bll": 0.1939,
     "bll+mp-r": 0.2628,
     "bll-ac": 0.2356,

@@ -18,6 +18,11 @@ def stem(word: str) -> str:
     return _ENDING.sub("", "".join(filter(str.isalnum, word))) or word
 
 
+def opening(word: str) -> str:
+    """The first letters, by which `Indian` finds `india` and `indian-citizens`."""
+    return stem(word)[:4] + " "
+
+
 def words(cleaner: Cleaner, title: str | None, resource: str | None) -> list[str]:
     """The title's terms, then those of the resource if it is an address."""
     found = list(cleaner.terms(title.replace("/", " "))) if title else []

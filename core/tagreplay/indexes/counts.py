@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from tagreplay.indexes.base import Index
 from tagreplay.posts import StoredPost
 from tagreplay.tallies import Tally
-from tagreplay.words import stem, words
+from tagreplay.words import opening, stem, words
 
 
 class _Tallies(Index):
@@ -64,7 +64,7 @@ class WordCounts(_Tallies):
 
 
 class Spellings(Index):
-    """The public tags that have each stem."""
+    """The public tags that have each stem, and each opening."""
 
     name = "spellings"
 
@@ -73,6 +73,8 @@ class Spellings(Index):
 
     def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
         for tag in old.tags if old and old.public else ():
-            self.tallies.edit(stem(tag)).remove((tag,))
+            for key in stem(tag), opening(tag):
+                self.tallies.edit(key).remove((tag,))
         for tag in new.tags if new and new.public else ():
-            self.tallies.edit(stem(tag)).add((tag,))
+            for key in stem(tag), opening(tag):
+                self.tallies.edit(key).add((tag,))

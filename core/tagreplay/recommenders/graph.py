@@ -18,6 +18,7 @@ from tagreplay.recommenders.base import Query, Recommender
 from tagreplay.times import DAY
 
 _DIGITS = 12  # beyond them, scores depend on the order in which nodes were numbered
+_LEAST = 1e-9  # a neighbour with nothing in common still fills the end of a list
 
 
 class _OnGraph(Recommender, frozen=True):
@@ -66,7 +67,7 @@ class CfUt(_OnGraph, frozen=True):
         owners = graph.nodes[USER][edges]
         # Users who tie with the last neighbour count too, so that no order decides among them.
         floor = np.sort(cosines[np.unique(owners)])[-self.neighbours :][0]
-        weights = np.where(cosines[owners] >= floor, cosines[owners], 0)
+        weights = np.where(cosines[owners] >= floor, cosines[owners] + _LEAST, 0)
         return np.bincount(graph.nodes[TAG][edges], weights, len(scores))
 
 

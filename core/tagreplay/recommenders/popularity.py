@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import chain
 from math import log
 from operator import itemgetter
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -40,13 +40,22 @@ class MpU(Recommender, frozen=True):
 
 
 class MpR(Recommender, frozen=True):
-    """The resource's most used tags."""
+    """The resource's most used tags.
+
+    With `ties=latest`, equal counts rank the tag that came last first, much as in TagRec.
+    """
 
     name: ClassVar[str] = "mp-r"
     because: ClassVar[str] = "others gave it to this resource"
 
+    ties: Literal["tag", "latest"] = "tag"
+
     def suggest(self, query: Query) -> list[str]:
-        return by_score(query.resource_counts(), query.limit)
+        counts = query.resource_counts()
+        if self.ties == "tag" or not counts:
+            return by_score(counts, query.limit)
+        since = query.folksonomy.resources[query.resource or ""].cloud().since()
+        return sorted(counts, key=lambda t: (-counts[t], -since.get(t, 0), t))[: query.limit]
 
 
 class MpUMpR(Recommender, frozen=True):

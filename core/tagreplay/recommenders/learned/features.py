@@ -16,7 +16,7 @@ _FOLLOWED = [
 _MEMORY = 0.9
 _COUNT = len(_FOLLOWED)
 _HABITS = 2 * _COUNT + 3  # then the posts, their tags, and those of them that no source offered
-WIDTH = 3 * len(COLUMNS) + CONTEXT + 2 * _COUNT + 3
+WIDTH = 2 * len(COLUMNS) + len(CONTEXT) + 2 * _COUNT + 3
 
 PRIOR = np.zeros(WIDTH, np.float32)
 PRIOR[[*_FOLLOWED[:-1], COLUMNS.index("word_best"), COLUMNS.index("recency"), -1]] = (
@@ -33,15 +33,20 @@ def inputs(evidence: Evidence, habits: list[float]) -> Floats:
     rows = np.zeros((WIDTH, size), np.float32)
     rows[present] = np.fromiter(values, np.float32, len(present) * size).reshape(-1, size)
     np.sqrt(rows[:width], out=rows[width : 2 * width])
-    np.divide(rows[:width], rows[:width].max(1, keepdims=True) + 0.02, rows[2 * width : 3 * width])
     habits = habits or [0.0] * _HABITS
     follows = [(habits[n + _COUNT] + 0.3) / (habits[n] + 1) for n in range(_COUNT)]
     posts, chosen, _ = habits[-3:]
-    shared = *evidence.context, *follows, (chosen + 3) / (posts + 1) / 5, unoffered(habits) / 3, 1
+    shared = (
+        *evidence.context.values(),
+        *follows,
+        (chosen + 3) / (posts + 1) / 5,
+        unoffered(habits) / 3,
+        1,
+    )
     rows[-len(shared) :] = np.array(shared, np.float32)[:, None]
-    start = 3 * width
+    start = 2 * width
     rows[start : start + _COUNT] = rows[_FOLLOWED] * rows[-_COUNT - 3 : -3]
-    return rows.T
+    return np.ascontiguousarray(rows.T)
 
 
 def unoffered(habits: list[float]) -> float:

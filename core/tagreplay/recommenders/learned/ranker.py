@@ -6,19 +6,33 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from tagreplay.folksonomy import Folksonomy
-from tagreplay.indexes import Index
-from tagreplay.indexes.counts import Cooccurrence, SiteCounts, UserCounts
-from tagreplay.indexes.timelines import Timelines
+from tagreplay.indexes import Histories, Index, UserPages
+from tagreplay.indexes.counts import Cooccurrence, SiteCounts, Spellings, UserCounts, WordCounts
+from tagreplay.indexes.timelines import Timelines, Trends
 from tagreplay.partitioning import partition_of
 from tagreplay.ranking import by_score
 from tagreplay.recommenders.base import Learner, Query, Suggestion
 from tagreplay.recommenders.last_requests import ago, viewing_reason
-from tagreplay.recommenders.learned import features
-from tagreplay.recommenders.learned.evidence import INDEXES, Evidence
+from tagreplay.recommenders.learned import features, personal, social, textual
+from tagreplay.recommenders.learned.evidence import Evidence
 from tagreplay.recommenders.learned.network import Floats, Network
 from tagreplay.state import Table
 
 _LONGEST = 5
+_INDEXES = (
+    *(Histories, UserPages, Timelines, Trends),
+    *(UserCounts, SiteCounts, Cooccurrence, WordCounts, Spellings),
+)
+# In this order, as later sources build on earlier ones.
+_SOURCES = (
+    social.resource,
+    personal.history,
+    personal.interactions,
+    textual.titles,
+    social.cooccurrence,
+    social.site,
+)
+# For each column: how strongly a value of 1 speaks for a tag, and the words for it.
 _REASONS = {
     "title_phrase": (0.9, "it is in the title"),
     "title_word": (0.7, "it is in the title"),
@@ -26,11 +40,12 @@ _REASONS = {
     "resource_share": (1.0, "others gave it to this resource"),
     "lr_t": (0.8, ""),
     "lr_n": (0.2, ""),
-    "previous": (0.45, "you used it in your last post"),
+    "previous": (0.45, ""),
     "own_share": (1.0, "you often use it"),
     "freshness": (0.5, "you used it lately"),
     "own_count": (0.2, "you have used it before"),
     "similar": (0.6, "you gave it to similar resources"),
+    "agreeing": (1.0, "someone who tags like you chose it"),
     "word_best": (0.8, "posts with similar titles have it"),
     "with_resource": (0.5, "it goes with this resource's tags"),
     "with_title": (0.5, "it goes with the title's tags"),
@@ -59,7 +74,7 @@ class Learned(Learner, frozen=True):
     """
 
     name: ClassVar[str] = "learned"
-    indexes: ClassVar[tuple[type[Index], ...]] = INDEXES
+    indexes: ClassVar[tuple[type[Index], ...]] = _INDEXES
 
     without: Literal[
         "", "history", "resource", "interactions", "cooccurrence", "site", "titles"
@@ -88,7 +103,8 @@ class Learned(Learner, frozen=True):
                 if strength > strongest:
                     strongest, name = strength, column
         if name == "previous":
-            return f"you used it {ago(query.time - evidence.posts[0][0])}"
+            posts = query.folksonomy.index(Timelines).timelines[query.user].posts
+            return f"you used it {ago(query.time - posts[-1][0])}"
         if name.startswith("lr_"):
             windows, user = query.folksonomy.windows, query.user
             views = windows.last(user, query.time, 6) + windows.within(user, query.time, 60)
@@ -130,7 +146,12 @@ class Learned(Learner, frozen=True):
 
     def _rank(self, query: Query, extra: tuple[str, ...]) -> _Ranking:
         # The evidence is the same however many tags are asked for.
-        evidence = Evidence(query.deeper(10 - query.limit), self.without, extra)
+        evidence = Evidence(query.deeper(10 - query.limit), personal=self.without != "history")
+        for source in _SOURCES:
+            if source.__name__ != self.without:
+                source(evidence)
+        evidence.found.update(extra)
+        evidence.finish()
         habits = (
             query.folksonomy.index(Timelines).timelines[query.user].habits.get(self.without, [])
         )
