@@ -72,7 +72,10 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
                 page.show(summary, len(traffic) - done)
 
         def pace(blocks: Iterable[Block]) -> Iterator[Block]:
-            return _keeping_log(Logbook(pipeline.state.store), pacer.pace(blocks))
+            for block in _keeping_log(Logbook(pipeline.state.store), pacer.pace(blocks)):
+                yield block
+                if page and page.due:
+                    watch(pipeline.report())
 
         with wiring.stop_requests() as stop:
             summary.report = replay.run(traffic.blocks(), pace, watch, stop.is_set)

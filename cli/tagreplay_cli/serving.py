@@ -47,7 +47,7 @@ class Service:
         """Read the settings of online evaluation, and compile what a first request would."""
         recommenders = wiring.recommenders(self._settings)
         self._default = list(recommenders)[-1]
-        if self._settings.online:
+        if self._settings.online is not None:
             try:
                 online = msgspec.convert(self._settings.online, OnlineSettings)
             except msgspec.ValidationError as error:

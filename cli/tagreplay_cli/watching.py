@@ -14,6 +14,7 @@ from tagreplay_consumers.terminal import Terminal
 from tagreplay_consumers.web.dashboard import Dashboard, View
 from tagreplay_producers.pacing import Pacer
 
+_LEAST_SECONDS = 0.5  # between two views
 _POLL_SECONDS = 1.5  # a little more than an open page's
 
 
@@ -22,7 +23,15 @@ class Watch:
 
     def __init__(self, settings: Settings, pipeline: Pipeline, pacer: Pacer, command: str) -> None:
         self._service, self._pipeline, self._view = Service(settings), pipeline, View()
+        self._pacer = pacer
         self._dashboard = Dashboard(command, lambda: self._view, pacer, api=False)
+
+    @property
+    def due(self) -> bool:
+        """A replay that is paced or paused has the time for a new view whenever one was fetched."""
+        idle = self._pacer.paused or self._pacer.speed is not None
+        made = self._view.made
+        return idle and self._dashboard.asked > made and time.monotonic() > made + _LEAST_SECONDS
 
     def start(self, stack: ExitStack, terminal: Terminal) -> None:
         collector = SummaryCollector(lambda: self._view.summary)

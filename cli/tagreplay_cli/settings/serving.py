@@ -1,6 +1,6 @@
 """The settings of the HTTP side."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,4 +29,4 @@ class ServingSettings:
         (), Names(), "A,B", "Sites whose pages may call the API, as https://host."
     )
     # Tables, which only the settings file can hold
-    online: dict[str, Any] = field(default_factory=dict)
+    online: dict[str, Any] | None = None

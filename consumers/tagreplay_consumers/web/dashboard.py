@@ -36,6 +36,7 @@ class View:
     overview: Overview = field(default_factory=Overview)
     lag: tuple[int, str] | None = None  # how many of what are waiting
     online: Mapping[str, Standing] = field(default_factory=dict)
+    made: float = field(default_factory=time.monotonic)
 
 
 class _Pace(Struct, forbid_unknown_fields=True):
@@ -85,6 +86,7 @@ class Dashboard:
                     "recent": [structs.asdict(post) for post in view.overview.recent],
                 },
                 "online": view.online,
+                "made": view.made,
                 "lag": view.lag,
                 "left_out": {reason: count for reason, count in left_out.items() if count},
                 "pace": pacer and {"paused": pacer.paused, "speed": pacer.speed},

@@ -21,6 +21,7 @@ function draw(box, x, lines, xOptions) {
     width: box.clientWidth,
     height: HEIGHT,
     tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
+    legend: { markers: { dash: (chart, n) => (chart.series[n].dash?.length ? "dashed" : "solid") } },
     cursor: { drag: { x: false } },
     scales: { x: xOptions.scale(x), y: { range: (_, low, high) => [0, (high || 1) * 1.08] } },
     axes: [{ ...axis, ...xOptions.axis }, { ...axis, size: 42 }],

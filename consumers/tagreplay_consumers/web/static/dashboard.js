@@ -6,7 +6,7 @@ const POLL_MS = 1000;
 const SPEEDS = [1, 60, 3600, 21600, 86400, 604800, 2592000];
 let token = sessionStorage.getItem("tagreplay-token");
 let figures = null;
-let samples = []; // recent [milliseconds, events], for the throughput
+let samples = []; // recent [seconds, events], for the throughput
 let widget = null;
 
 async function call(path, method = "GET", value = undefined) {
@@ -23,7 +23,7 @@ function setStatus(text, fine) {
 
 function throughput() {
   const [first, last] = [samples[0], samples.at(-1)];
-  return samples.length < 2 ? null : Math.max(0, (1000 * (last[1] - first[1])) / (last[0] - first[0]));
+  return samples.length < 2 ? null : Math.max(0, (last[1] - first[1]) / (last[0] - first[0]));
 }
 
 function showPace({ pace }) {
@@ -58,7 +58,7 @@ async function refresh() {
     return render();
   }
   $("login").hidden = true;
-  samples = [...samples.slice(-4), [performance.now(), figures.totals?.events ?? 0]];
+  if (samples.at(-1)?.[0] !== figures.made) samples = [...samples.slice(-2), [figures.made, figures.totals?.events ?? 0]];
   setStatus(figures.pace?.paused ? "Paused" : "Live", !figures.pace?.paused);
   showPace(figures);
   render();

@@ -1,0 +1,171 @@
+"""Suggestions over HTTP while events arrive, and what an open dashboard costs a replay."""
+
+import asyncio
+import random
+import re
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from itertools import cycle, islice
+from statistics import median
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import msgspec
+import numpy as np
+
+from inputs import write_jsonl
+from measure import command, finish, row, start
+from tagreplay import Post
+from tagreplay_producers.synthetic import synthetic_traffic
+
+SUGGESTIONS = 500  # a second
+EVENTS = 50  # a second, each in a request of its own: some thousand times the paper's site
+SECONDS = 35  # long enough to hold a commit
+CONNECTIONS = 32
+ROUNDS = 5
+
+
+def suggestions(folder, posts, seed):
+    """`serve` on the state of a replay, with the load generator on the same machine."""
+    command("demo", "--size", posts, "--seed", seed, "--state", folder / "state")
+    on_state(folder / "state", posts, seed)
+
+
+def on_state(state, posts, seed):
+    server = start("serve", "--port", 0, "--state", state)
+    try:
+        asyncio.run(_load(_port(server), posts, seed))
+    finally:
+        server.terminate()
+        finish(server)
+
+
+def dashboard(folder, posts, seed):
+    """A replay whose figures are fetched as by an open page, against one that serves nothing."""
+    events = write_jsonl(folder / "events.jsonl", posts, seed)
+    replay = "replay", events, "--recommenders", "bll,lr-t+bll"
+    plain, watched = [], []
+    for _ in range(3):
+        plain.append(command(*replay))
+        process, over = start(*replay, "--port", 0), threading.Event()
+        threading.Thread(target=_watch, args=(_port(process), over)).start()
+        watched.append(finish(process))
+        over.set()
+    for name in "seconds", "cpu_seconds":
+        without, within = (median(getattr(c, name) for c in costs) for costs in (plain, watched))
+        figures = f"{without:.2f} without", f"{within:.2f} with", f"{within / without - 1:+.1%}"
+        row(f"open dashboard, {name.replace('_', ' ')}", *figures)
+
+
+def _port(process):
+    return int(re.search(rb"127\.0\.0\.1:(\d+)", process.stderr.readline())[1])
+
+
+def _watch(port, over):
+    while not over.wait(1):
+        with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/v1/dashboard") as answer:
+            answer.read()
+
+
+def _get(path):
+    return f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode()
+
+
+def _suggest(post, recommender):
+    about = {"user": post.user, "resource": post.resource, "title": post.title or ""}
+    return _get(f"/v1/suggest?{urlencode({**about, 'recommender': recommender})}")
+
+
+def _send(event):
+    fields = {**msgspec.to_builtins(event), "time": None}
+    if isinstance(event, Post):
+        fields["resource"] += f"-{random.getrandbits(32)}"  # a new post, so that it is scored
+    body = msgspec.json.encode(fields)
+    head = f"POST /v1/events HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n\r\n"
+    return head.encode() + body
+
+
+class _Pool:
+    """A bare client, so that the server is what is measured."""
+
+    def __init__(self, port):
+        self._port, self._idle = port, []
+
+    async def call(self, request):
+        link = self._idle.pop() if self._idle else None
+        reader, writer = link or await asyncio.open_connection("127.0.0.1", self._port)
+        writer.write(request)
+        head = await reader.readuntil(b"\r\n\r\n")
+        body = await reader.readexactly(int(re.search(rb"Content-Length: (\d+)", head)[1]))
+        if not head.startswith(b"HTTP/1.1 200"):
+            raise RuntimeError(head + body)
+        self._idle.append((reader, writer))
+
+    async def steadily(self, requests, rate, seconds):
+        """Milliseconds from when each was due, so that a stall counts for all that it delays."""
+        begun, calls = time.perf_counter(), []
+        room = asyncio.Semaphore(8 * CONNECTIONS)
+
+        async def timed(request, due):
+            async with room:
+                await self.call(request)
+            return (time.perf_counter() - due) * 1000
+
+        for number, request in enumerate(islice(requests, round(rate * seconds))):
+            due = begun + number / rate
+            await asyncio.sleep(due - time.perf_counter())
+            calls.append(asyncio.create_task(timed(request, due)))
+        return np.array(await asyncio.gather(*calls))
+
+    async def flat_out(self, requests, seconds):
+        """Requests a second."""
+        end, requests = time.perf_counter() + seconds, cycle(requests)
+
+        async def calls():
+            count = 0
+            while time.perf_counter() < end:
+                await self.call(next(requests))
+                count += 1
+            return count
+
+        return sum(await asyncio.gather(*(calls() for _ in range(CONNECTIONS)))) / seconds
+
+
+async def _load(port, posts, seed):
+    # The same users as in the state, as often as they post.
+    events = [event for batch in islice(synthetic_traffic(posts, seed), 8) for event in batch]
+    asked = [event for event in events if isinstance(event, Post)][:20_000]
+    busiest = Counter(post.user for post in asked).most_common(1)[0][0]
+    arriving, pool = map(_send, cycle(events[:10_000])), _Pool(port)
+    learned, paper = ([_suggest(post, name) for post in asked] for name in ("learned", "lr-t+bll"))
+    users = [post.user for post in asked]
+    del events, asked
+
+    for phase, seconds in ("first 10 s, cold", 10), (f"next {SECONDS} s", SECONDS):
+        skipped = 0 if seconds == 10 else 10 * SUGGESTIONS
+        taken, acknowledged = await asyncio.gather(
+            pool.steadily(islice(cycle(learned), skipped, None), SUGGESTIONS, seconds),
+            pool.steadily(arriving, EVENTS, seconds),
+        )
+        own = [user == busiest for user in islice(cycle(users), skipped, skipped + len(taken))]
+        for name, times in {
+            f"`learned`, {SUGGESTIONS} a second": taken,
+            "its busiest user": taken[own],
+            f"events, {EVENTS} a second": acknowledged,
+        }.items():
+            figures = (f"p{p} {np.percentile(times, p):.1f} ms" for p in (50, 90, 99, 100))
+            row(f"{name}, {phase}", *figures)
+
+    rates = []
+    for _ in range(ROUNDS):
+        background = asyncio.create_task(pool.steadily(arriving, EVENTS, 3))
+        rates.append([await pool.flat_out(each, 1.5) for each in ([_get("/healthz")], paper)])
+        await background
+    empty, full = np.median(rates, axis=0)
+    row(
+        "`lr-t+bll`, flat out",
+        f"{full:,.0f} a second",
+        f"{full / empty:.0%} of /healthz ({empty:,.0f})",
+    )
