@@ -49,7 +49,7 @@ def read(tmp_path):
         ),
         (
             f'[{WHEN}] "GET {URL} HTTP/1.1" 200 10.0.0.1:80, 10.0.0.2:80 "kim"',
-            "log_format main '[$time_local] \"$request\" '\n '$status $upstream_addr \"$http_x_u\"';",
+            "log_format m '[$time_local] \"$request\" '\n '$status $upstream_addr \"$http_x_u\"';",
             "$http_x_u",
         ),
         (

@@ -182,8 +182,9 @@ def test_movielens_with_double_colons(read):
     ]
 
 
-def test_citeulike(read):
-    line = f"{{}}|{'a' * 32}|2024-01-13 13:00:00.5+01|{{}}\n".format
+@pytest.mark.parametrize("separator", "|;")
+def test_citeulike(read, separator):
+    line = separator.join(["{}", "a" * 32, "2024-01-13 13:00:00.5+01", "{}\n"]).format
     posts = read({"a": line(1, "x") + line(1, "y|z") + line(2, "no-tag")})
     assert [(p.time, p.resource, p.tags) for p in posts] == [
         (NOON + 0.5, "1", ("x", "y|z")),

@@ -143,6 +143,8 @@ def parse_event(fields: object, latest: float = TIME_LIMIT, zone: tzinfo = UTC) 
     >>> parse_event({"type": "delete", "time": "1970-01-02", "user": 7, "resource": "r"})
     Delete(time=86400.0, user='7', resource='r', id=None)
     """
+    if type(fields) is dict and (exact := _exact(fields, latest)):
+        return exact
     if not isinstance(fields, Mapping):
         raise InputError(f"an event is a JSON object, not {quoted(fields)}")
     given = {str(key).lower(): value for key, value in fields.items() if value is not None}
@@ -172,6 +174,16 @@ def parse_event(fields: object, latest: float = TIME_LIMIT, zone: tzinfo = UTC) 
     if field := missing_field(event):
         raise InputError(f"interaction: a {known['page']} page needs `{field}`")
     return event
+
+
+def _exact(fields: dict[str, Any], latest: float) -> RawEvent | None:
+    """The event, if it needs no conversion and no message: a shortcut for most rows of a file."""
+    try:
+        event: RawEvent = msgspec.convert(fields, _TYPES[fields["type"]])
+        msgspec.msgpack.encode(event)
+    except (KeyError, TypeError, ValueError, OverflowError, msgspec.ValidationError):
+        return None
+    return None if event.time > latest or missing_field(event) else event
 
 
 def _text(field: str, value: object) -> str:

@@ -1,4 +1,4 @@
-"""Rows with named columns, out of delimited text, lines and XML."""
+"""Rows with named columns, out of delimited text and XML."""
 
 import csv
 import re
@@ -92,15 +92,6 @@ def delimited_rows(source: Source, header: Header, *, quoting: bool = True) -> R
             source.drop("repeated header")
         else:
             yield number, dict(zip(header.columns, cells, strict=False))
-
-
-def matched_rows(source: Source, pattern: re.Pattern[str], shape: str) -> Rows:
-    """The named groups of each line, for formats with no header and no quoting."""
-    for number, line in source.lines():
-        if match := pattern.fullmatch(line.strip()):
-            yield number, match.groupdict()
-        elif line.strip(SEPARATORS + " "):
-            source.reject(number, f"not like {shape}", line)
 
 
 def xml_rows(source: Source) -> Rows:

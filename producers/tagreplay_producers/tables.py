@@ -114,6 +114,7 @@ def _events(table: Table, titles: Lookup, tag_names: Lookup) -> Iterator[RawEven
                 fields.update(type="interaction", page="resource")
             else:
                 title = cells.get("title") or (titles and titles.get(str(fields["resource"])))
+                title = title.strip() if isinstance(title, str) else title
                 tags = _tags(cells, separator, tag_names)
                 fields.update(type="post", tags=tags, title=title or None, private=_private(cells))
         except InputError as error:

@@ -114,6 +114,8 @@ class _Log:
     def _exactly(self, first: int, text: str) -> list[Request]:
         requests: list[Request] = []
         for number, line in enumerate(text.split("\n"), first):
+            if not line.strip():
+                continue
             match = next(filter(None, (each.exact.match(line) for each in self._formats)), None)
             try:
                 if match is None:
@@ -122,8 +124,7 @@ class _Log:
                 columns = {name: [plain(cell)] for name, cell in match.groupdict().items()}
                 requests += self._from_columns(columns, may_be_long=len(line) > MAX_TEXT)
             except InputError as error:
-                if line.strip():
-                    self._source.reject(number, str(error), line)
+                self._source.reject(number, str(error), line)
         return requests
 
     def _from_columns(self, columns: Columns, *, may_be_long: bool) -> list[Request]:

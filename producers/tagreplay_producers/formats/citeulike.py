@@ -1,22 +1,35 @@
-"""CiteULike's who-posted-what: `article|user|time|tag`."""
+"""CiteULike's who-posted-what, `article|user|time|tag`, also once re-saved."""
 
 import re
 
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.rows import matched_rows
+from tagreplay_producers.rows import SEPARATORS, Rows, split_cells
 from tagreplay_producers.source import Source
 from tagreplay_producers.tables import Table, read_tables
 
-# The site filed a post without tags under `no-tag`.
-_LINE = re.compile(
-    r"(?P<resource>\d+)\|(?P<user>[0-9a-fA-F]{32})\|(?P<time>[^|]+)\|(?:no-tag|(?P<tag>.*))"
-)
+# The date tells these lines from TagRec's, whose user comes first.
+_START = re.compile(rf'"?[\d.]++"?([{SEPARATORS}]) ?"?[0-9a-fA-F]{{32}}"?\1 ?"?\d{{1,4}}[-/. ]')
+_COLUMNS = ["resource", "user", "time", "tag"]
+_NO_TAG = "no-tag"  # under which the site filed a post without tags
 
 
 def recognises(source: Source) -> bool:
-    return any(map(_LINE.fullmatch, source.head[:20]))
+    return any(map(_START.match, source.head[:20]))
 
 
 def read(sources: list[Source]) -> Batches:
-    columns, shape = list(_LINE.groupindex), "article|user hash|time|tag"
-    return read_tables([Table(s, columns, matched_rows(s, _LINE, shape)) for s in sources])
+    return read_tables([Table(source, _COLUMNS, _rows(source)) for source in sources])
+
+
+def _rows(source: Source) -> Rows:
+    separator = next((match[1] for match in map(_START.match, source.head) if match), "|")
+    for number, line in source.lines():
+        # The site's own files quote nothing.
+        is_own = separator == "|" and not line.startswith('"')
+        cells = line.split("|") if is_own else split_cells(line, separator)
+        if len(cells) >= len(_COLUMNS):
+            tag = separator.join(cells[3:]).rstrip(separator).strip()
+            row = *cells[:3], None if tag == _NO_TAG else tag
+            yield number, dict(zip(_COLUMNS, row, strict=True))
+        elif line.strip(SEPARATORS + " "):
+            source.reject(number, "not like article|user|time|tag", line)

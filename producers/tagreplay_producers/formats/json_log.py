@@ -81,7 +81,8 @@ class _Log:
                     value = row[name]
                     if type(value) is list:  # Caddy's headers
                         value = "; ".join(each for each in value if type(each) is str)
-                    fields[role] = None if value in ("", "-") else value
+                    if value not in ("", "-", None) or role == "url":
+                        fields[role] = value
                     break
         if "level" in row and not ("url" in fields and "status" in fields):
             self._source.drop("not a request")
@@ -125,6 +126,6 @@ def _settle_url(fields: dict[str, object]) -> None:
     method, space, target = url.partition(" ")
     if space and method.isalpha():  # nginx's $request
         fields["method"], url = method, target.rpartition(" HTTP/")[0] or target
-    args = fields.get("args")
+    args = fields.pop("args", None)
     if "url" in fields:
         fields["url"] = f"{url}?{args}" if isinstance(args, str) and "?" not in url else url

@@ -5,7 +5,7 @@ import re
 from tagreplay.errors import InputError
 from tagreplay_producers.formats.base import Batches
 from tagreplay_producers.formats.table import latin_1
-from tagreplay_producers.rows import matched_rows
+from tagreplay_producers.rows import Rows
 from tagreplay_producers.source import Source
 from tagreplay_producers.tables import Table, read_tables
 
@@ -38,7 +38,15 @@ def _table(source: Source) -> Table:
     layout = _layout(source)
     if layout is None:
         raise InputError(f"{source.name}: no line is like user::movie::tag::seconds")
-    rows = matched_rows(source, layout, "::".join(layout.groupindex))
+    rows = _rows(source, layout)
     return Table(
         source, list(layout.groupindex), latin_1(source, rows) if layout is _TITLES else rows
     )
+
+
+def _rows(source: Source, layout: re.Pattern[str]) -> Rows:
+    for number, line in source.lines():
+        if match := layout.fullmatch(line.strip()):
+            yield number, match.groupdict()
+        elif line.strip():
+            source.reject(number, f"not like {'::'.join(layout.groupindex)}", line)

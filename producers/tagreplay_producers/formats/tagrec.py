@@ -28,10 +28,10 @@ def _start(source: Source) -> tuple[int, str] | None:
     for number, line in enumerate(source.head[:20], 1):
         if (own := _LINE.fullmatch(line)) and own[3].isdigit():
             return number, ";"
-        rows = {separator: split_cells(line, separator) for separator in ";" + SEPARATORS}
+        rows = {separator: split_cells(line, separator) for separator in SEPARATORS}
         for separator, cells in rows.items():
-            # Four cells between commas could be any table that has lost its header.
-            if len(cells) >= (4 if separator == ";" else 5) and _TIME.fullmatch(cells[2].strip()):
+            # Four cells could be any table that has lost its header, in any order.
+            if len(cells) > len(_COLUMNS) and _TIME.fullmatch(cells[2].strip()):
                 return number, separator
         if any(sum(map(bool, cells)) > 3 for cells in rows.values()):
             break
