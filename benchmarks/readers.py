@@ -61,6 +61,10 @@ def cpu_seconds(work):
     return time.process_time() - started
 
 
+def best_of_three(work):
+    return min(cpu_seconds(work) for _ in range(3))
+
+
 def drain(items):
     for _ in items:
         pass
@@ -70,9 +74,9 @@ def against_apachelogs(log):
     from apachelogs import COMBINED, LogParser
 
     with log.open() as file:
-        sample = list(islice(file, 50_000))
+        sample = list(islice(file, 20_000))
         lines = len(sample) + sum(1 for _ in file)
-    theirs = len(sample) / cpu_seconds(lambda: drain(LogParser(COMBINED).parse_lines(sample)))
+    theirs = len(sample) / best_of_three(lambda: drain(LogParser(COMBINED).parse_lines(sample)))
     source, site = Source(log, log.name, ReadOptions(), print), Site.load("bibsonomy")
     cases = {
         "lines to requests": lambda: drain(FORMATS["combined"].read([source])),
@@ -82,7 +86,7 @@ def against_apachelogs(log):
     row("---", "---", "---")
     row("apachelogs, lines to entries", f"{theirs:,.0f}", "1x")
     for name, work in cases.items():
-        ours = lines / cpu_seconds(work)
+        ours = lines / best_of_three(work)
         row(name, f"{ours:,.0f}", f"{ours / theirs:.1f}x")
 
 

@@ -85,6 +85,14 @@ def test_later_bad_lines_are_reported_with_their_numbers(tmp_path):
         assert ([r.line for r in follower.rejects], follower.traffic.rejected) == ([2, 3], 2)
 
 
+def test_the_present_moves_on_while_following(tmp_path, monkeypatch):
+    (log := tmp_path / "log").write_text("")
+    with closing(Follower(log)) as follower:
+        monkeypatch.setattr("time.time", lambda: 5e9)
+        append(log, line(1).replace("2020", "2100"))
+        assert follower.wait() == ["a"]
+
+
 def test_only_files_that_can_grow_are_followed(tmp_path):
     (tmp_path / "a.csv").write_text("user,item,time,tags\nu,r,1,a\n")
     with pytest.raises(SettingsError, match="--follow needs"):

@@ -102,7 +102,9 @@ def test_an_ambiguous_time_stops_the_run_until_an_option_settles_it(read, text, 
     assert read({}, **options)[0].time == datetime(2024, 2, 1, tzinfo=UTC).timestamp()
 
 
-@pytest.mark.parametrize("text", ["1.70515E+09", "Jan 13", "13 Jan 2024 12:00 EST", "12:00", "nan"])
+@pytest.mark.parametrize(
+    "text", ["1.70515E+09", "Jan 13", "13 Jan 2024 12:00 EST", "12:00", "nan", "2024-13-01"]
+)
 def test_a_time_with_a_part_lost_is_refused(text):
     with pytest.raises(InputError):
         Dates(UTC, None, None).seconds(text)
@@ -160,10 +162,11 @@ def test_refusals(read, content, message):
 def test_hetrec_names_its_tags_and_reads_one_of_two_twins(read):
     files = {
         "tags.dat": 'tagID\ttagValue\r\n1\t"café\r\n2\trock\r\n'.encode("latin-1"),
+        "items.dat": "id\tmd5\ttitle\turl\n6\tff\tSix\thttp://a.example/\n",
         "ua-timestamps.dat": f"userID\tartistID\ttagID\ttimestamp\n5\t6\t1\t{NOON}000\n",
         "ua.dat": "userID\tartistID\ttagID\tday\tmonth\tyear\n5\t6\t1\t13\t1\t2024\n",
     }
-    assert read(files) == [Post(NOON, "5", "6", ('"café',), append=True)]
+    assert read(files) == [Post(NOON, "5", "6", ('"café',), "Six", append=True)]
     assert "ua.dat: not read" in read.notes[0]
     (read.path / "ua-timestamps.dat").unlink()
     assert read({})[0].time == NOON - 12 * 3600

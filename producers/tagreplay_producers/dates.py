@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"[+-]?[0-9]{1,20}(\.[0-9]{0,20})?")
 _ROUNDED = re.compile(r"[0-9][.,][0-9]{1,8}[eE]\+?[0-9]+")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?) ?[-/. ] ?(\d\d?) ?[-/. ] ?(\d{4}|\d\d)(?![\d:])")
-_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 # The colon after a log's date, and a name before an offset, which dateutil takes to reverse it.
 _NOISE = re.compile(r"(?<=/\d{4}):|(?:GMT|UTC)(?=[+-])|\(.*\)$")
@@ -94,8 +94,10 @@ class Dates:
     def _from_words(self, text: str) -> datetime:
         from dateutil import parser
 
-        if _MONTH_NAME.search(text) or _YEAR_FIRST.search(text):
+        if _MONTH_NAME.search(text):
             plain = text
+        elif numbers := _YEAR_FIRST.search(text):
+            plain = text.replace(numbers[0], date(*map(int, numbers.groups())).isoformat(), 1)
         elif numbers := _DAY_AND_MONTH.search(text):
             plain = text.replace(numbers[0], self._year_first(text, *numbers.groups()), 1)
         else:

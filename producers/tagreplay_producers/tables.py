@@ -65,13 +65,18 @@ def explain_columns(source: Source, columns: list[str]) -> str:
 
 def read_tables(tables: list[Table]) -> Batches:
     """The events of one folder's tables, with titles and tag names from the tables beside them."""
+    if all(table.kind in ("titles", "tag names") for table in tables):
+        for table in tables:
+            hint = explain_columns(table.source, table.columns)
+            table.source.warnings.append(f"{table.kind} without posts. If these are posts: {hint}")
     with closing(Lookup()) as titles, closing(Lookup()) as tag_names:
         for table in tables:
             if table.kind == "titles":
-                _fill(titles, table, table.roles["resource"], table.roles["title"])
+                key = "id" if "id" in table.columns else table.roles["resource"]
+                _fill(titles, table, [key, table.roles["resource"]], table.roles["title"])
             elif table.kind == "tag names":
                 key, value = sorted(filter(None, table.columns), key=lambda n: not n.endswith("id"))
-                _fill(tag_names, table, key, value)
+                _fill(tag_names, table, [key], value)
         for table in tables:
             if _has_timed_twin(table, tables):
                 table.source.warnings.append("not read: its twin with timestamps has the same rows")
@@ -85,13 +90,14 @@ def _has_timed_twin(table: Table, tables: list[Table]) -> bool:
     return any(other is not table and other.source.path.name == twin for other in tables)
 
 
-def _fill(lookup: Lookup, table: Table, key: str, value: str) -> None:
+def _fill(lookup: Lookup, table: Table, keys: list[str], value: str) -> None:
     for line, row in table.rows:
         text = str(row.get(value) or "")
         if UNDECODED.search(text):
             table.source.reject(line, "", row)
         else:
-            lookup.put(identifier(str(row.get(key))), text)
+            for key in dict.fromkeys(keys):
+                lookup.put(identifier(str(row.get(key))), text)
             table.source.accepted += 1
 
 

@@ -23,7 +23,8 @@ _HOST_FIRST = re.compile(r"\S++ (?!- )\S++ - [^\[]")
 _TIMES = ("time_local", "time_iso8601", "msec", "time_0")
 _URLS = ("request_uri", "uri", "query", "args")
 _READ = (*_TIMES, *_URLS, "request_method", "status", "http_referer", "http_user_agent")
-_PIECE = 1 << 15  # characters: what one odd line sends down the slower path
+_PIECE = 1 << 16  # characters that are matched at once
+_ODD_PIECE = 1 << 10  # and that one odd line takes down the slower path with it
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _STATUSES = {str(status): status for status in range(1000)} | {"000": 0, "009": 9, "-": 0}
@@ -76,15 +77,20 @@ class _Log:
 
     def requests(self, first: int, text: str) -> list[RawEvent]:
         requests: list[RawEvent] = []
-        start = 0
-        while start < len(text):
-            end = text.find("\n", start + _PIECE) + 1 or len(text)
-            piece = text[start:end]
-            lines = piece.count("\n")
-            requests += self._quickly(piece, lines) or self._exactly(first, piece)
-            start, first = end, first + lines
+        self._add(requests, first, text)
         self._source.accepted += len(requests)
         return requests
+
+    def _add(self, requests: list[RawEvent], first: int, text: str) -> int:
+        """Halve the text until its parts are regular, or short. Returns the next line's number."""
+        if len(text) <= _PIECE and (regular := self._quickly(text)):
+            requests += regular
+            return first + len(regular)
+        middle = text.rfind("\n", 0, len(text) // 2) + 1 or text.find("\n") + 1
+        if len(text) > _ODD_PIECE and 0 < middle < len(text):
+            return self._add(requests, self._add(requests, first, text[:middle]), text[middle:])
+        requests += self._exactly(first, text)
+        return first + text.count("\n")
 
     def _check(self, fields: list[str]) -> None:
         if not set(_TIMES) & set(fields) or not {"request_uri", "uri"} & set(fields):
@@ -96,14 +102,14 @@ class _Log:
                 f"--user-field takes {names}; --log-format describes further fields"
             )
 
-    def _quickly(self, text: str, lines: int) -> list[Request] | None:
+    def _quickly(self, text: str) -> list[Request] | None:
         """The requests of lines that are all regular, a column at a time."""
         if "\\" in text or not text.isascii():
             return None
         quick = self._usual.quick
         cells, step = quick.split(text), quick.groups + 1
         # As many matches as line ends, and nothing after the last: each match is one line.
-        if len(cells) != lines * step + 1 or cells[-1]:
+        if len(cells) != text.count("\n") * step + 1 or cells[-1]:
             return None
         columns = {name: cells[place::step] for name, place in quick.groupindex.items()}
         try:

@@ -29,7 +29,7 @@ def _table(source: Source) -> Table:
         frame = polars.scan_parquet(source.path.resolve(), glob=False, hive_partitioning=False)
         schema = frame.collect_schema()
     columns = [column_name(name) for name in schema]
-    used = set(find_roles(columns, source.options).values())
+    used = {"id", *find_roles(columns, source.options).values()}
 
     def rows() -> Rows:
         wanted = frame.select(
