@@ -7,12 +7,17 @@ import tempfile
 from pathlib import Path
 
 import embedded
+import scale
 import streaming
 from tagreplay_producers.synthetic import PAPER_POSTS
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (embedded.replay, streaming.peers, streaming.partitions, streaming.latency)
+    for each in (
+        *(embedded.replay, embedded.library, embedded.study),
+        *(scale.start_up, scale.growth, scale.skew, scale.kills),
+        *(streaming.peers, streaming.partitions, streaming.latency),
+    )
 }
 
 

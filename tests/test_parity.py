@@ -11,6 +11,7 @@ from support import random_events
 from tagreplay import Pipeline, kernels
 from tagreplay.indexes.histories import History
 from tagreplay.state import MemoryStore
+from tagreplay.tallies import Tally
 from transcription import NAMES
 
 SITES = [{}, {"users": 14, "resources": 2}, {"users": 3, "resources": 40, "removals": 0.004}]
@@ -98,3 +99,16 @@ def test_long_histories_rank_like_the_full_sum(monkeypatch, budget, decay):
             uses.setdefault(tag, []).append(now)
         if step % 400 == 399:
             history.remove("t1", uses["t1"].pop(5))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_tally_knows_its_leaders_through_additions_and_removals(seed):
+    chance, tally, added = random.Random(seed), Tally(), []
+    for _ in range(600):
+        if added and chance.random() < 0.45:
+            tally.remove(added.pop(chance.randrange(len(added))))
+        else:
+            added.append({f"t{chance.randrange(40)}" for _ in range(5)})
+            tally.add(added[-1])
+        limit = chance.choice([2, 7, 20])
+        assert tally.top(limit) == transcription.ranked(tally.counts)[:limit]

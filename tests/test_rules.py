@@ -82,7 +82,9 @@ def test_sliding_window_follows_event_time():
 
 def test_state_refuses_other_cleaning_and_newer_formats():
     store = MemoryStore()
-    Pipeline(store=store).close()
+    Pipeline(store=store, cleaning=Cleaning("paper")).close()  # without events, nothing is fixed
+    with Pipeline(store=store) as pipeline:
+        pipeline.feed([post(1, "a", "r", "x")])
     with pytest.raises(StateError, match="other tag cleaning"):
         Pipeline(store=store, cleaning=Cleaning("paper"))
     store.entries[b"format/\xa0"] = b"\x63"

@@ -23,6 +23,7 @@ KAFKA = ("broker", "topic_prefix", *SECURITY, "verbose")
 MOVING = ("snapshots", "snapshot_interval", "session_timeout")
 TOPICS = ("partitions", "retention")
 
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _files = click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
 )
@@ -145,6 +146,41 @@ def recommenders() -> None:
     from tagreplay_cli.studies import list_recommenders
 
     list_recommenders()
+
+
+@commands.group()
+def state() -> None:
+    """Look at, back up and restore a state directory."""
+
+
+@state.command()
+@click.argument("directory", type=_FOLDER)
+@with_settings("json")
+def info(settings: Settings, directory: Path) -> None:
+    """Say what a state holds. It may be in use."""
+    from tagreplay_cli.state import print_info
+
+    print_info(directory, as_json=settings.json)
+
+
+@state.command()
+@click.argument("directory", type=_FOLDER)
+@click.argument("backup", type=click.Path(path_type=Path))
+def backup(directory: Path, backup: Path) -> None:
+    """Copy a state, which may be in use, to a new folder."""
+    from tagreplay_streams.backups import copy_state
+
+    copy_state(directory, backup)
+
+
+@state.command()
+@click.argument("backup", type=_FOLDER)
+@click.argument("directory", type=click.Path(path_type=Path))
+def restore(backup: Path, directory: Path) -> None:
+    """Check a backup, and make a new state directory of it."""
+    from tagreplay_streams.backups import copy_state
+
+    copy_state(backup, directory)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from tagreplay.cleaning import Cleaning
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Change, Concept, Delete, Erase, Event, Interaction, Post, Spam
 from tagreplay.indexes import Index
-from tagreplay.manifest import open_folksonomy
+from tagreplay.manifest import open_folksonomy, stored_counts
 from tagreplay.metrics import MAX_K
 from tagreplay.recommenders import Learner, Query, Recommender, Suggestion
 from tagreplay.state import State, Table
@@ -88,7 +88,7 @@ class Engine:
         self._excluded = frozenset(exclude_users)
         self._ids: Table[bytes, bool] = state.table("ids", bool, bool)
         self._moments: Table[str, Moment] = state.table("moment", Moment, Moment)
-        self._counts: Table[str, dict[str, int]] = state.table("counts", dict[str, int], dict)
+        self._counts = stored_counts(state)
         self._moment = self._moments[""]
         self.counts = Counter(self._counts[""])
         self._windows: dict[str, list[Interaction]] = {}  # those changed since the last commit

@@ -34,7 +34,7 @@ def open_folksonomy(
     """Open the folksonomy with exactly the indexes that the recommenders need, and `more`."""
     _check_format(state)
     manifests: Table[str, Manifest] = state.table("manifest", Manifest, Manifest)
-    _check_cleaning(manifests.edit(""), cleaning)
+    _check_cleaning(manifests.edit(""), cleaning, used=any(stored_counts(state)[""].values()))
     needed = {kind.name: kind for each in recommenders for kind in each.indexes}
     needed |= {kind.name: kind for kind in more}
     stored = manifests[""].indexes
@@ -57,6 +57,11 @@ def open_folksonomy(
     return folksonomy
 
 
+def stored_counts(state: State) -> Table[str, dict[str, int]]:
+    """The engine's counts of events, under the key ""."""
+    return state.table("counts", dict[str, int], dict)
+
+
 def _build(state: State, folksonomy: Folksonomy, indexes: list[Index]) -> None:
     for user, _ in folksonomy.accounts.stored():
         for post in reversed(list(folksonomy.posts_of(user))):
@@ -76,8 +81,8 @@ def _check_format(state: State) -> None:
     formats.put("", FORMAT)
 
 
-def _check_cleaning(manifest: Manifest, cleaning: Cleaning) -> None:
-    if manifest.cleaning is None:
+def _check_cleaning(manifest: Manifest, cleaning: Cleaning, *, used: bool) -> None:
+    if manifest.cleaning is None or not used:
         manifest.cleaning, manifest.hash_key = cleaning, secrets.token_bytes(32)
     elif manifest.cleaning != cleaning:
         settings = msgspec.json.encode(manifest.cleaning, order="deterministic").decode()

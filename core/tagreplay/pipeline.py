@@ -133,6 +133,10 @@ class Pipeline:
         self._check_whole()
         self.engine.commit()
 
+    def abandon(self) -> None:
+        """Let nothing since the last commit be written, not even by `close`."""
+        self._torn = True
+
     def close(self) -> None:
         """Commit, destroy what is left of erased users, and release the store."""
         try:

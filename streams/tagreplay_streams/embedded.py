@@ -45,8 +45,23 @@ class Replay:
         stopped: Callable[[], bool] = bool,
     ) -> Report:
         """Replay what the state has not seen, until the input ends or `stopped()`."""
-        self.commit()
-        for block in pace(map(self.ledger.unseen, blocks)):
+        try:
+            self.commit()
+            self._take(pace(map(self.ledger.unseen, blocks)), watch, stopped)
+            self.commit()
+        except BaseException:
+            # The state may be ahead of the output or the ledger, and must not be stored alone.
+            self.pipeline.abandon()
+            raise
+        return self.pipeline.report()
+
+    def _take(
+        self,
+        blocks: Iterable[Block],
+        watch: Callable[[Report], None] | None,
+        stopped: Callable[[], bool],
+    ) -> None:
+        for block in blocks:
             predictions = self.pipeline.step(block.events)
             self.ledger.record(block)
             self.taken += len(block)
@@ -60,8 +75,6 @@ class Replay:
                     watch(self.pipeline.report())
             if stopped():
                 break
-        self.commit()
-        return self.pipeline.report()
 
     def commit(self) -> None:
         with self._commits.working():

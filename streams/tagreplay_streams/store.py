@@ -1,5 +1,6 @@
 """The RocksDB store."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -19,13 +20,22 @@ class RocksStore:
     def __init__(self, directory: str | Path | None = None) -> None:
         self.temporary = directory is None
         self.directory = Path(directory or tempfile.mkdtemp(prefix="tagreplay-"))
+        # RocksDB takes a missing or shortened log for a crash. This file tells the two apart.
+        self._witness = self.directory / "written"
         self._writing = cast("Any", rocksdict.WriteOptions())  # its stub is wrong about `sync`
         self._writing.sync = not self.temporary
         self._writing.disable_wal = self.temporary
         with self._explained():
             # The state holds private posts and browsing history.
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            written = int(self._witness.read_bytes() or 0) if self._witness.exists() else 0
+        if written and not (self.directory / "rocksdb/CURRENT").exists():
+            raise StateError(f"the state {self.directory} is damaged: its files are missing")
+        with self._explained():
             self._db = self._open()
+        if self._db.latest_sequence_number() < written:
+            self._db.close()
+            raise StateError(f"the state {self.directory} is damaged: its last commits are missing")
 
     def get(self, key: bytes) -> bytes | None:
         try:
@@ -51,6 +61,9 @@ class RocksStore:
                 batch.put(key, value)
         with self._explained():
             self._db.write(batch, self._writing)
+            descriptor = os.open(self._witness, os.O_WRONLY | os.O_CREAT, 0o600)
+            with os.fdopen(descriptor, "wb") as witness:  # one small write in place cannot tear
+                witness.write(b"%020d" % self._db.latest_sequence_number())
 
     def purge(self) -> None:
         if self.temporary:
@@ -101,6 +114,27 @@ class RocksStore:
     def _explain(self, error: Exception) -> StateError:
         if "/LOCK" in str(error):
             return StateError(f"the state {self.directory} is in use by another process")
-        if "Corruption" in str(error):
+        if "Corruption" in str(error) or isinstance(error, ValueError):
             return StateError(f"the state {self.directory} is damaged: {error}")
         return StateError(f"the state {self.directory} cannot be used: {error}")
+
+
+class RocksView(RocksStore):
+    """A state as of its last commit, for reading, even while another process is using it."""
+
+    def __init__(self, directory: Path) -> None:
+        if not (directory / "rocksdb/CURRENT").exists():
+            raise StateError(f"{directory} holds no state")
+        self._scratch = tempfile.TemporaryDirectory(prefix="tagreplay-")
+        super().__init__(directory)
+
+    def _open(self) -> rocksdict.Rdict:
+        options = rocksdict.Options(raw_mode=True)
+        options.set_max_open_files(-1)  # an open file outlives its deletion by the writer
+        access = rocksdict.AccessType.secondary(self._scratch.name)
+        path = str(self.directory / "rocksdb")
+        return rocksdict.Rdict(path, options, {"default": options}, access)
+
+    def close(self) -> None:
+        with self._scratch:
+            del self._db  # its own `close` would try to flush

@@ -1,5 +1,6 @@
 """Evidence from the user's own posts and page views."""
 
+from itertools import islice
 from math import log1p
 
 from tagreplay.indexes.timelines import Entry, Timelines
@@ -9,6 +10,7 @@ from tagreplay.recommenders.last_requests import LrN, LrT
 from tagreplay.recommenders.learned.evidence import Evidence
 
 _STEPS = [0.2 * 0.8**place for place in range(24)]  # the weights of the user's latest posts
+_MOST_PEERS = 200
 
 
 def history(evidence: Evidence) -> None:
@@ -46,7 +48,7 @@ def _shared_past(evidence: Evidence, posts: list[Entry]) -> None:
     """What the user did on resources that share tags or taggers with this one."""
     query, leading = evidence.query, evidence.resource_tags
     resources, whole = query.folksonomy.resources, sum(leading.values())
-    peers = resources[query.resource or ""].posts
+    peers = dict(islice(reversed(resources[query.resource or ""].posts.items()), _MOST_PEERS))
     similar: dict[str, float] = {}
     declined: dict[str, float] = {}
     trust: dict[str, float] = {}

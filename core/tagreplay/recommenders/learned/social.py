@@ -39,7 +39,9 @@ def resource(evidence: Evidence) -> None:
         for other in spellings[stem(tag)].counts
         if other != tag and other in own
     }
-    evidence.found.update(leading, by_score(peers, 12), sorted(peers.keys() & own)[:16], spelled)
+    evidence.found.update(
+        leading, by_score(peers, 12), sorted(peers.keys() & own.keys())[:16], spelled
+    )
     columns["resource_latest"] = dict.fromkeys(current[-1][1] if current else (), 1.0)
     columns["peers"], columns["best_peer"] = {t: w / total for t, w in peers.items()}, best
     evidence.context |= {"tagged": 1, "taggers": log1p(size) / 3, "variety": log1p(len(counts)) / 4}

@@ -22,7 +22,7 @@ def titles(evidence: Evidence) -> None:
     opened: dict[str, float] = {}
     for term in terms:
         for tag in spellings[opening(term)].top(4):
-            common = len(commonprefix((stem(term), stem(tag))))
+            common = len(commonprefix((stem(term), stem(tag))))  # noqa: RUF071
             fit = common / len(stem(term)) * (common / len(stem(tag))) ** 0.3
             opened[tag] = max(opened.get(tag, 0), fit)
     # How often a word in a title became the tag itself.

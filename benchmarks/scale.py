@@ -1,0 +1,103 @@
+"""Start-up, skewed sites, larger input, and kills."""
+
+import os
+import random
+import sys
+import time
+from contextlib import closing
+
+from inputs import json_lines, write_jsonl
+from measure import command, row, start
+from tagreplay import Interaction, Pipeline, Post
+from tagreplay_producers.synthetic import synthetic_traffic
+from tagreplay_streams.store import RocksStore
+
+REOPEN = """
+import sys
+from tagreplay import Pipeline
+from tagreplay_streams.store import RocksStore
+assert Pipeline(["lr-t+bll"], store=RocksStore(sys.argv[1])).suggest("u0")
+"""
+
+
+def start_up(folder, posts, seed):
+    """Whole processes on small jobs."""
+    row("`--help`", f"{command('--help').seconds:.2f} s")
+    small = write_jsonl(folder / "small.jsonl", 1000, seed)
+    cold = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "nothing-compiled")}
+    row("1,000 posts, nothing compiled", f"{command('replay', small, env=cold).seconds:.2f} s")
+
+
+def growth(folder, posts, seed):
+    """`lr-t+bll` on unsorted input at two sizes, ten times apart, and reopening the state."""
+    command("demo")  # leaves the compiled code on disk
+    for size in posts, 10 * posts:
+        with (folder / "in").open("wb") as file:
+            file.writelines(map(json_lines, synthetic_traffic(size, seed)))
+        state = folder / f"state-{size}"
+        cost = command("replay", folder / "in", "--recommenders", "lr-t+bll", "--state", state)
+        reopening = command("-c", REOPEN, state, program=[sys.executable])
+        first = f"first suggestion after {reopening.seconds:.1f} s"
+        row(f"{size:,} posts", f"{cost.seconds:.1f} s", f"{cost.megabytes:.0f} MB", first)
+
+
+def skew(folder, posts, seed):
+    """The default line-up's time for a post, after a history of each size."""
+    chance = random.Random(seed)
+
+    def tags():
+        return tuple(f"t{int(50_000 ** chance.random())}" for _ in range(4))
+
+    cases = {
+        "one user's posts": (200_000, lambda n: [Post(n * 60.0, "u", f"r{n}", tags())]),
+        "one tag's uses": (100_000, lambda n: [Post(n * 60.0, "u", f"r{n}", ("hot", *tags()))]),
+        "one resource's taggers": (50_000, lambda n: [Post(n * 60.0, f"u{n}", "r", tags())]),
+        "one user page's tags": (
+            50_000,
+            lambda n: [
+                Interaction(n * 60.0 - 9, f"v{n % 50}", "user", owner="u"),
+                Post(n * 60.0, f"v{n % 50}" if n >= history else "u", f"r{n}", (f"new{n}",)),
+            ],
+        ),
+    }
+    for name, (largest, events) in cases.items():
+        costs = []
+        for history in largest // 10, largest:
+            with closing(RocksStore()) as store:
+                # The history is learned under a cheap line-up, and indexed on reopening.
+                cheap = Pipeline(["mp-r"], store=store)
+                cheap.step([event for n in range(history) for event in events(n)])
+                cheap.commit()
+                pipeline, seconds = Pipeline(store=store), []
+                for n in range(history, history + 1000):
+                    batch, started = events(n), time.process_time()
+                    pipeline.step(batch)
+                    seconds.append(time.process_time() - started)
+            costs.append(sum(seconds[500:]) / 500 * 1e6)
+        ratio = f"{costs[1] / costs[0]:.1f}x"
+        row(f"{name}: {largest:,}", f"{costs[1]:.0f} µs", f"{ratio} that at a tenth")
+
+
+def kills(folder, posts, seed):
+    """100 SIGKILLs at random moments of one run of the default line-up."""
+    path, chance = write_jsonl(folder / "in", posts // 30, seed), random.Random(seed)
+
+    def arguments(name):
+        return "replay", path, "--state", folder / name, "--predictions", folder / f"{name}.jsonl"
+
+    def result(name):
+        with (folder / "totals").open("wb") as totals:
+            command(*arguments(name), "--json", stdout=totals)
+        return (folder / "totals").read_bytes(), (folder / f"{name}.jsonl").read_bytes()
+
+    out, sizes = folder / "killed.jsonl", set()
+    for _ in range(100):
+        process = start(*arguments("killed"), "--speed", 60_000, "--commit-interval", 0.02)
+        time.sleep(chance.uniform(0.3, 1.6))
+        process.kill()
+        process.communicate()
+        sizes.add(out.stat().st_size if out.exists() else 0)
+    same = result("killed") == result("unbroken")
+    row("100 kills", f"at {len(sizes)} lengths of output", "identical" if same else "DIFFERENT")
+    if not same:
+        sys.exit(1)
