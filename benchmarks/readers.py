@@ -1,5 +1,6 @@
 """Every reader at two sizes, and the combined log against the apachelogs package."""
 
+import gc
 import shutil
 import subprocess
 import sys
@@ -56,9 +57,12 @@ def in_own_process(folder):
 
 
 def cpu_seconds(work):
+    gc.disable()  # the command hardly collects either
     started = time.process_time()
     work()
-    return time.process_time() - started
+    seconds = time.process_time() - started
+    gc.enable()
+    return seconds
 
 
 def best_of_three(work):

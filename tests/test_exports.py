@@ -64,3 +64,8 @@ def test_requests_find_the_posts_of_a_dump(read):
         Interaction(9, "3", "copy", owner="2", resource=SHARED),
     ]
     assert "1 rows are in neither" in read.notes[0]
+
+
+@pytest.mark.parametrize("row", ["1;x;10;1;1970-01-02;", '"1"\t"x"\t"10"\t"1"\t"2 Jan 1970"'])
+def test_tas_after_a_spreadsheet_saved_it(read, row):
+    assert read({"tas": row}) == [Post(86400, "1", "10", ("x",), append=True)]

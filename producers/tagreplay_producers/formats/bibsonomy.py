@@ -11,7 +11,7 @@ from contextlib import closing
 from tagreplay.errors import InputError
 from tagreplay_producers.formats.base import Batches
 from tagreplay_producers.lookup import Lookup
-from tagreplay_producers.rows import Rows
+from tagreplay_producers.rows import SEPARATORS, Rows, split_cells
 from tagreplay_producers.source import MAX_LINE, UNDECODED, Source
 from tagreplay_producers.tables import Table, read_tables
 
@@ -19,7 +19,7 @@ _CELL = re.compile(r"((?:[^\t\\]++|\\.)*+)\t", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 _HASH = re.compile(r"[0-9a-f]{32}")
-_DATE = re.compile(r"\d{1,4}[-/.]\w+[-/.]\d|\d{9}")
+_DATE = re.compile(r".{0,30}\d{4}")
 _SHARED_HASH, _OWN_HASH, _TITLE = 28, 29, 31
 # Each table's content type in `tas`, and its columns of hash and title.
 _CONTENTS = {"bookmark": ("1", 1, 3), "bibtex": ("2", _SHARED_HASH, _TITLE)}
@@ -48,13 +48,17 @@ def _file_kind(source: Source) -> str | None:
 
 
 def _kind(cells: list[str]) -> str | None:
-    if len(cells) == 5 and cells[2].isdigit() and cells[3] in ("1", "2") and _DATE.match(cells[4]):
+    if _has_five(cells) and cells[2].isdigit() and cells[3] in ("1", "2") and _DATE.match(cells[4]):
         return "tas"
     if len(cells) >= 6 and cells[0].isdigit() and _HASH.fullmatch(cells[1]):
         return "bookmark"
     if len(cells) > _TITLE and all(map(_HASH.fullmatch, cells[_SHARED_HASH : _OWN_HASH + 1])):
         return "bibtex"
     return None
+
+
+def _has_five(cells: list[str]) -> bool:
+    return len(cells) >= 5 and not any(cells[5:])
 
 
 def _fill(contents: Lookup, source: Source, kind: str) -> None:
@@ -74,10 +78,10 @@ def _fill(contents: Lookup, source: Source, kind: str) -> None:
 def _assignments(source: Source, contents: Lookup) -> Rows:
     unknown = 0
     for line, cells in _file_records(source):
-        if len(cells) != 5:
+        if not _has_five(cells):
             source.reject(line, f"not a row of `tas`: {len(cells)} cells", "\t".join(cells))
             continue
-        user, tag, content, content_type, time = cells
+        user, tag, content, content_type, time = cells[:5]
         found = contents.get(f"{content_type} {content}")
         unknown += found is None
         resource, _, title = found.partition(" ") if found else (content, "", "")
@@ -103,7 +107,7 @@ def _records(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]
         size += len(line) + 1
         if (len(line) - len(line.rstrip("\\"))) % 2 and size <= MAX_LINE:
             continue
-        if (text := "\n".join(parts)).strip():
+        if (text := "\n".join(parts)).strip(SEPARATORS + " "):
             yield number - len(parts) + 1, _cells(text) if size <= MAX_LINE else [text[:200]]
         parts, size = [], 0
     if parts:
@@ -111,6 +115,8 @@ def _records(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]
 
 
 def _cells(text: str) -> list[str]:
+    if text.startswith('"') or "\t" not in text:  # a spreadsheet has saved it
+        return max((split_cells(text, separator) for separator in SEPARATORS), key=len)
     if "\\" not in text:
         return text.split("\t")
     return [
