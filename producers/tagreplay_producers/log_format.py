@@ -78,7 +78,8 @@ class LogFormat:
                     patterns = f"(?P<{name}>{patterns[0]})", f"(?P<{name}>{patterns[1]})"
             exact, quick = exact + patterns[0], quick + patterns[1]
         self.exact = re.compile(exact + (r"(?:\s.*)?$" if more else r"\s*$"))
-        self.quick = re.compile("(?m)^" + quick + (r"(?: [^\n]*+)?\n" if more else r"\n"))
+        # At the first line that does not fit, it takes all the rest rather than search on.
+        self.quick = re.compile(quick + (r"(?: [^\n]*+)?" if more else "") + r"\n|(?s:.+)")
 
 
 def field_name(text: str) -> str:

@@ -138,8 +138,9 @@ class Site:
         if "%" in url:
             tags = tags and tuple(map(unquote, tags))
             owner, resource, concept, group = (name and unquote(name) for name in fields[1:5])
-        if query:
-            query = unquote_plus(query)
+            query = query and unquote_plus(query)
+        elif query:
+            query = query.replace("+", " ")
         if self._reads_terms and (tags or query):
             tags, query = self._sorted_terms(tags, query)
             if page in ("tag", "search"):

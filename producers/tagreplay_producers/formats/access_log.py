@@ -108,8 +108,8 @@ class _Log:
             return None
         quick = self._usual.quick
         cells, step = quick.split(text), quick.groups + 1
-        # As many matches as line ends, and nothing after the last: each match is one line.
-        if len(cells) != text.count("\n") * step + 1 or cells[-1]:
+        # As many matches as line ends, and the last one fits too: each match is one line.
+        if len(cells) != text.count("\n") * step + 1 or not text or cells[-2] is None:
             return None
         columns = {name: cells[place::step] for name, place in quick.groupindex.items()}
         try:

@@ -27,9 +27,11 @@ def _rows(source: Source) -> Rows:
         # The site's own files quote nothing.
         is_own = separator == "|" and not line.startswith('"')
         cells = line.split("|") if is_own else split_cells(line, separator)
+        if not line.strip(SEPARATORS + " "):
+            continue
         if len(cells) >= len(_COLUMNS):
             tag = separator.join(cells[3:]).rstrip(separator).strip()
             row = *cells[:3], None if tag == _NO_TAG else tag
             yield number, dict(zip(_COLUMNS, row, strict=True))
-        elif line.strip(SEPARATORS + " "):
+        else:
             source.reject(number, "not like article|user|time|tag", line)
