@@ -7,7 +7,9 @@ import tempfile
 from pathlib import Path
 
 import embedded
+import readers
 import scale
+import serving
 import streaming
 from tagreplay_producers.synthetic import PAPER_POSTS
 
@@ -15,7 +17,9 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         *(embedded.replay, embedded.library, embedded.study),
+        readers.readers,
         *(scale.start_up, scale.growth, scale.skew, scale.kills),
+        *(serving.suggestions, serving.dashboard),
         *(streaming.peers, streaming.partitions, streaming.latency),
     )
 }

@@ -91,9 +91,17 @@ def kills(folder, posts, seed):
         return (folder / "totals").read_bytes(), (folder / f"{name}.jsonl").read_bytes()
 
     out, sizes = folder / "killed.jsonl", set()
-    for _ in range(100):
-        process = start(*arguments("killed"), "--speed", 60_000, "--commit-interval", 0.02)
-        time.sleep(chance.uniform(0.3, 1.6))
+    for attempt in range(100):
+        before = out.stat().st_mtime_ns if out.exists() else 0
+        process = start(*arguments("killed"), "--speed", 150_000, "--commit-interval", 0.02)
+        # One in five dies while it starts, and the others once they have opened their output.
+        while (
+            attempt % 5
+            and process.poll() is None
+            and not (out.exists() and out.stat().st_mtime_ns > before)
+        ):
+            time.sleep(0.01)
+        time.sleep(chance.uniform(0, 0.6))
         process.kill()
         process.communicate()
         sizes.add(out.stat().st_size if out.exists() else 0)

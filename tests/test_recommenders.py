@@ -1,5 +1,7 @@
 """The contract that every recommender keeps."""
 
+import gc
+
 import pytest
 
 from support import event, post, random_events, view
@@ -106,6 +108,20 @@ def test_order_within_a_timestamp_and_live_queries_change_nothing(name):
     assert sorted(found, key=lambda p: (p.time, p.user)) == sorted(
         expected, key=lambda p: (p.time, p.user)
     )
+
+
+@every_recommender
+def test_leaves_no_cycles(name):
+    """The command all but turns the garbage collector off."""
+    events, pipeline = random_events(3, 400, resources=30), Pipeline([name])
+    pipeline.feed(events[:200])
+    gc.collect()
+    gc.disable()
+    try:
+        pipeline.feed(events[200:230])
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 @every_recommender

@@ -23,7 +23,7 @@ Key = tuple[str, str]
 Assignments = dict[Key, frozenset[str]]
 _LEAK = (
     "In this protocol the training data may come from a test post's future, so its figures are "
-    "higher than a replay's, and are for comparing with the literature."
+    "for comparing with the literature, not with a replay."
 )
 
 

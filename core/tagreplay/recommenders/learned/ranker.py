@@ -1,6 +1,6 @@
 """The `learned` recommenders."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -55,7 +55,9 @@ _REASONS = {
 
 
 class _Ranking(NamedTuple):
-    evidence: Evidence
+    # Not the evidence itself: it refers to the query, whose memo holds this.
+    tags: list[str]
+    columns: Mapping[str, Mapping[str, float]]
     inputs: Floats
     chances: dict[str, float]  # best first
     unoffered: float
@@ -95,9 +97,8 @@ class Learned(Learner, frozen=True):
         return [Suggestion(t, fitting[t], self.reason(query, t)) for t in tags[: query.limit]]
 
     def reason(self, query: Query, tag: str) -> str:
-        evidence = self._ranking(query).evidence
         strongest, name = 0.0, "site"
-        for column, values in evidence.columns.items():
+        for column, values in self._ranking(query).columns.items():
             if tag in values and column in _REASONS:
                 strength = values[tag] * _REASONS[column][0]
                 if strength > strongest:
@@ -113,7 +114,7 @@ class Learned(Learner, frozen=True):
 
     def lesson(self, query: Query, tags: tuple[str, ...]) -> tuple[str, bytes]:
         ranking = self._ranking(query)
-        hits = np.array([len(tags), *map(tags.__contains__, ranking.evidence.tags)], np.float32)
+        hits = np.array([len(tags), *map(tags.__contains__, ranking.tags)], np.float32)
         return self._model(query), hits.tobytes() + ranking.inputs.tobytes()
 
     def train(self, folksonomy: Folksonomy, model: str, user: str, lesson: bytes) -> None:
@@ -156,14 +157,15 @@ class Learned(Learner, frozen=True):
             query.folksonomy.index(Timelines).timelines[query.user].habits.get(self.without, [])
         )
         if not evidence.tags:
-            return _Ranking(evidence, np.zeros((0, features.WIDTH), np.float32), {}, 0)
+            return _Ranking([], {}, np.zeros((0, features.WIDTH), np.float32), {}, 0)
         inputs = features.inputs(evidence, habits)
         chances = _network(query.folksonomy, self._model(query)).predict(inputs)
         order = (-chances).argsort(kind="stable")
         ranked = zip(
             map(evidence.tags.__getitem__, order.tolist()), chances[order].tolist(), strict=True
         )
-        return _Ranking(evidence, inputs, dict(ranked), features.unoffered(habits))
+        unoffered = features.unoffered(habits)
+        return _Ranking(evidence.tags, evidence.columns, inputs, dict(ranked), unoffered)
 
 
 class LearnedFull(Learned, frozen=True):
