@@ -21,9 +21,11 @@ from tagreplay import Post
 from tagreplay_producers.synthetic import synthetic_traffic
 
 SUGGESTIONS = 500  # a second
-EVENTS = 50  # a second, each in a request of its own: some thousand times the paper's site
+# A second, each in a request of its own. At 10, the busiest user views 45 pages a minute.
+EVENT_RATES = 1, 10
 SECONDS = 35  # long enough to hold a commit
 CONNECTIONS = 32
+GIVE_UP = 2  # seconds
 ROUNDS = 5
 
 
@@ -33,10 +35,10 @@ def suggestions(folder, posts, seed):
     on_state(folder / "state", posts, seed)
 
 
-def on_state(state, posts, seed):
+def on_state(state, posts, seed, event_rates=EVENT_RATES):
     server = start("serve", "--port", 0, "--state", state)
     try:
-        asyncio.run(_load(_port(server), posts, seed))
+        asyncio.run(_load(_port(server), posts, seed, event_rates))
     finally:
         server.terminate()
         finish(server)
@@ -110,7 +112,9 @@ class _Pool:
 
         async def timed(request, due):
             async with room:
-                await self.call(request)
+                # An overloaded server is spared the rest, which then counts as this late.
+                if time.perf_counter() - due < GIVE_UP:
+                    await self.call(request)
             return (time.perf_counter() - due) * 1000
 
         for number, request in enumerate(islice(requests, round(rate * seconds))):
@@ -133,39 +137,35 @@ class _Pool:
         return sum(await asyncio.gather(*(calls() for _ in range(CONNECTIONS)))) / seconds
 
 
-async def _load(port, posts, seed):
+async def _load(port, posts, seed, event_rates):
     # The same users as in the state, as often as they post.
     events = [event for batch in islice(synthetic_traffic(posts, seed), 8) for event in batch]
-    asked = [event for event in events if isinstance(event, Post)][:20_000]
+    asked = [event for event in events if isinstance(event, Post)]
     busiest = Counter(post.user for post in asked).most_common(1)[0][0]
-    arriving, pool = map(_send, cycle(events[:10_000])), _Pool(port)
+    arriving, pool = map(_send, cycle(events)), _Pool(port)
     learned, paper = ([_suggest(post, name) for post in asked] for name in ("learned", "lr-t+bll"))
-    users = [post.user for post in asked]
-    del events, asked
+    requests, is_busiest = cycle(learned), cycle([post.user == busiest for post in asked])
 
-    for phase, seconds in ("first 10 s, cold", 10), (f"next {SECONDS} s", SECONDS):
-        skipped = 0 if seconds == 10 else 10 * SUGGESTIONS
+    async def latencies(phase, rate, seconds):
         taken, acknowledged = await asyncio.gather(
-            pool.steadily(islice(cycle(learned), skipped, None), SUGGESTIONS, seconds),
-            pool.steadily(arriving, EVENTS, seconds),
+            pool.steadily(requests, SUGGESTIONS, seconds), pool.steadily(arriving, rate, seconds)
         )
-        own = [user == busiest for user in islice(cycle(users), skipped, skipped + len(taken))]
         for name, times in {
             f"`learned`, {SUGGESTIONS} a second": taken,
-            "its busiest user": taken[own],
-            f"events, {EVENTS} a second": acknowledged,
+            "its busiest user": taken[[*islice(is_busiest, len(taken))]],
+            "acknowledgements": acknowledged,
         }.items():
             figures = (f"p{p} {np.percentile(times, p):.1f} ms" for p in (50, 90, 99, 100))
             row(f"{name}, {phase}", *figures)
 
-    rates = []
-    for _ in range(ROUNDS):
-        background = asyncio.create_task(pool.steadily(arriving, EVENTS, 3))
-        rates.append([await pool.flat_out(each, 1.5) for each in ([_get("/healthz")], paper)])
-        await background
-    empty, full = np.median(rates, axis=0)
-    row(
-        "`lr-t+bll`, flat out",
-        f"{full:,.0f} a second",
-        f"{full / empty:.0%} of /healthz ({empty:,.0f})",
-    )
+    await latencies("just after the start", event_rates[0], 10)
+    for rate in event_rates:
+        phase, rounds = f"{rate} events a second", []
+        await latencies(phase, rate, SECONDS)
+        for _ in range(ROUNDS):
+            background = asyncio.create_task(pool.steadily(arriving, rate, 3))
+            rounds.append([await pool.flat_out(each, 1.5) for each in ([_get("/healthz")], paper)])
+            await background
+        empty, full = np.median(rounds, axis=0)
+        share = f"{full / empty:.0%} of the {empty:,.0f} of /healthz"
+        row(f"`lr-t+bll` flat out, {phase}", f"{full:,.0f} a second", share)

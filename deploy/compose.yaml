@@ -45,6 +45,7 @@ services:
 
   worker-1:
     <<: *worker
+    ports: ["127.0.0.1:8000:8000"]  # the dashboard and the API
     volumes: ["state-1:/state", "snapshots:/snapshots"]
 
   worker-2:

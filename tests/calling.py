@@ -1,9 +1,11 @@
-"""Calling a started command over HTTP."""
+"""Calling a started command over HTTP, and reading what it leaves on disk."""
 
 import json
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
+
+import rocksdict
 
 from support import served_at
 
@@ -52,3 +54,13 @@ def serve(start, *options, token=None, **more):
     return Client(
         start("serve", "--port", 0, "--recommenders", "bll,lr-t+bll", *options, **more), token
     )
+
+
+def stored(folder):
+    """The bytes of every file, and every record too, as the files are compressed."""
+    files = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    options, access = rocksdict.Options(raw_mode=True), rocksdict.AccessType.read_only()
+    database = rocksdict.Rdict(str(folder / "rocksdb"), options, access_type=access)
+    records = b"".join(key + value for key, value in database.items())
+    database.close()
+    return files + records

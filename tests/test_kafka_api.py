@@ -2,7 +2,7 @@
 
 import os
 
-from calling import Client, now
+from calling import Client, now, stored
 from support import finish, post, run, wait_for, write_events
 
 USERS = [f"user{number}" for number in range(8)]
@@ -49,14 +49,22 @@ def test_any_worker_answers_with_the_callers_events(tmp_path, topics, start):
     for client in (*workers, monitor):
         wait_for(lambda: shows_all(client))  # noqa: B023
 
-    first.ok("PUT", "/v1/opt-out", {"user": USERS[1], "opt_out": True})
     first.process.terminate()
     finish(first.process)
     wait_for(lambda: settled(second))
     assert all("fresh" in second.tags(user, recommender="bll") for user in USERS[:7])
-    assert second.get("/v1/opt-out", user=USERS[1])["opt_out"]
-    second.events(now("last", "r", "x"))
-    totals = second.get("/v1/dashboard")["totals"]
+
+    # No event has come since the last snapshots, and the opt-out must move all the same.
+    second.ok("PUT", "/v1/opt-out", {"user": USERS[1], "opt_out": True})
+    second.process.terminate()
+    finish(second.process)
+    snapshots = [stored(folder) for folder in tmp_path.glob("snapshots/*/*/*")]
+    assert [(b"user0" in data, b"user7" in data) for data in snapshots] == [(True, False)] * 5
+    third = Client(start("worker", *engine, *options, **secret), "secret")
+    wait_for(lambda: settled(third))
+    assert third.get("/v1/opt-out", user=USERS[1])["opt_out"]
+    third.events(now("last", "r", "x"))
+    totals = third.get("/v1/dashboard")["totals"]
     assert (totals["posts"], totals["events"], totals["late"]) == (22, 27, 0)
 
 

@@ -7,9 +7,8 @@ import subprocess
 import sys
 
 import pytest
-import rocksdict
 
-from calling import Client, now, serve
+from calling import Client, now, serve, stored
 from support import event, finish, post, run, run_json, view, write_events
 
 HISTORY = [
@@ -23,16 +22,6 @@ HISTORY = [
 def online(tmp_path):
     (tmp_path / "settings.toml").write_text('[online]\nassign = "user"')
     return "--config", tmp_path / "settings.toml", "--state", tmp_path / "state"
-
-
-def stored(folder):
-    """The bytes of every file, and every record too, as the files are compressed."""
-    files = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
-    options, access = rocksdict.Options(raw_mode=True), rocksdict.AccessType.read_only()
-    database = rocksdict.Rdict(str(folder / "rocksdb"), options, access_type=access)
-    records = b"".join(key + value for key, value in database.items())
-    database.close()
-    return files + records
 
 
 def test_goes_live_on_a_replay_and_keeps_what_it_acknowledged(tmp_path, start):

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, suppress
 
 from tagreplay.desk import INDEXES, UnavailableError
 from tagreplay.online import standings
+from tagreplay.personal import Profiles
 from tagreplay_cli import reading, wiring
 from tagreplay_cli.serving import Service
 from tagreplay_cli.settings import Settings
@@ -14,6 +15,8 @@ from tagreplay_consumers.summary import Summary, synthetic_marks
 from tagreplay_consumers.terminal import Terminal
 from tagreplay_consumers.web.dashboard import Dashboard, View
 from tagreplay_streams.live import Live
+
+_PRELOADED_USERS = 200  # their records take milliseconds to load, which no request should wait for
 
 
 def run_serve(settings: Settings) -> None:
@@ -26,6 +29,9 @@ def run_serve(settings: Settings) -> None:
         desk, synthetic = service.desk(pipeline.engine), synthetic_marks(pipeline.state)[""]
         live = Live(pipeline, desk, settings.state, site, settings.commit_interval)
         stack.enter_context(closing(live))
+
+        for user in pipeline.engine.folksonomy.index(Profiles).busiest(_PRELOADED_USERS):
+            pipeline.advise(user)
 
         def summary() -> Summary:
             return Summary(pipeline.report(), settings.k, 0, dict(live.dropped), synthetic)

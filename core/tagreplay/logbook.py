@@ -71,6 +71,7 @@ class _Head(Struct):
     oldest: int = 1
     next: int = 1
     arms: dict[str, Arm] = {}
+    commits: int = 0
 
 
 class Logbook:
@@ -91,6 +92,10 @@ class Logbook:
     @property
     def used(self) -> bool:
         return self._heads[""].next > 1
+
+    @property
+    def commits(self) -> int:
+        return self._heads[""].commits
 
     @property
     def arms(self) -> dict[str, Arm]:
@@ -186,6 +191,7 @@ class Logbook:
 
     def commit(self, *, force: bool = False) -> None:
         if self._changed or force:
+            self._heads.edit("").commits += 1
             self._state.commit()
             self._changed = False
 

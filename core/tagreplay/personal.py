@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import Counter
 from itertools import islice
+from operator import itemgetter
 from typing import TypeVar
 
 from msgspec import Struct
@@ -80,6 +81,10 @@ class Profiles(Index):
         mine, highest = self.profiles[user].counts(), max(self._totals[""], default=0)
         totals = {tag: self.uses[tag].total for tag in mine}
         return {t: mine[t] * math.log(highest / total) for t, total in totals.items() if total}
+
+    def busiest(self, count: int) -> list[str]:
+        """The users with the largest public profiles, as of the last commit."""
+        return [user for user, _ in heapq.nlargest(count, self.squares.stored(), itemgetter(1))]
 
     def _count(self, post: StoredPost, step: int) -> None:
         totals, squares = self._totals.edit(""), self.squares[post.user]

@@ -25,7 +25,7 @@ class Journal:
         os.fsync(folder)
         os.close(folder)
         self._written = self._synced = 0
-        self._syncing = asyncio.Lock()
+        self._syncing: asyncio.Task[None] | None = None
 
     def entries(self) -> Iterator[tuple[int, list[Event]]]:
         """The numbered batches, up to one that a crash tore and that was never acknowledged."""
@@ -48,11 +48,10 @@ class Journal:
     async def sync(self) -> None:
         """Wait until all appends so far are durable. Callers that wait together share one sync."""
         wanted = self._written
-        async with self._syncing:
-            if self._synced < wanted:
-                reached = self._written
-                await asyncio.to_thread(os.fsync, self._file)
-                self._synced = reached
+        while self._synced < wanted:
+            if self._syncing is None or self._syncing.done():
+                self._syncing = asyncio.create_task(self._sync())
+            await asyncio.shield(self._syncing)
 
     def clear(self) -> None:
         os.ftruncate(self._file, 0)
@@ -60,3 +59,8 @@ class Journal:
 
     def close(self) -> None:
         os.close(self._file)
+
+    async def _sync(self) -> None:
+        reached = self._written
+        await asyncio.to_thread(os.fsync, self._file)
+        self._synced = reached

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from tagreplay.errors import StateError
+from tagreplay.logbook import Logbook
 from tagreplay.state import State, Table
 from tagreplay_streams.store import RocksStore
 
@@ -12,7 +13,10 @@ _ATTEMPTS = 3
 
 
 class Shelf:
-    """A snapshot is the folder `SNAPSHOTS/LOG/NAME/OFFSET`, which appears whole or not at all."""
+    """A snapshot is the folder `SNAPSHOTS/LOG/NAME/OFFSET`, which appears whole or not at all.
+
+    The logbook changes without events, so the number of its commits, if any, follows after a dot.
+    """
 
     def __init__(self, directory: Path, snapshots: Path | None, log: str) -> None:
         self._directory, self._log = directory, log
@@ -27,7 +31,7 @@ class Shelf:
             store.close()
             raise StateError(f"{local} belongs to other topics: remove it, or use another --state")
         newest = self._newest(name)
-        if newest is None or int(newest.name) <= offset:
+        if newest is None or _version(newest) <= (offset, Logbook(store).commits):
             return store
         store.close()
         self._restore(name, local)
@@ -41,26 +45,26 @@ class Shelf:
         if self._snapshots is None:
             return
         folder = self._snapshots / name
-        newest = self._newest(name)
-        if newest and int(newest.name) >= offset:
+        newest, commits = self._newest(name), Logbook(store).commits
+        if newest and _version(newest) >= (offset, commits):
             return
         draft = folder / f"draft-{secrets.token_hex(4)}"
         store.copy_to(draft)
-        draft.rename(folder / str(offset))
+        draft.rename(folder / (f"{offset}.{commits}" if commits else str(offset)))
         # Older snapshots go at once: they may hold users who were erased since.
         for other in folder.iterdir():
-            if not other.name.isdigit() or int(other.name) < offset:
+            if not other.name[0].isdigit() or _version(other) < (offset, commits):
                 shutil.rmtree(other, ignore_errors=True)
 
     def give_up(self, name: str, offset: int) -> None:
         """Remove a closed store that a snapshot makes needless."""
         newest = self._newest(name)
-        if newest and int(newest.name) >= offset:
+        if newest and _version(newest)[0] >= offset:
             self._discard(self._directory / name)
 
     def _newest(self, name: str) -> Path | None:
         found = (self._snapshots / name).glob("[0-9]*") if self._snapshots else ()
-        return max(found, key=lambda path: int(path.name), default=None)
+        return max(found, key=_version, default=None)
 
     def _restore(self, name: str, local: Path) -> None:
         draft = local.with_suffix(".draft")
@@ -85,6 +89,11 @@ class Shelf:
         old = local.with_suffix(".old")
         shutil.rmtree(old, ignore_errors=True)
         shutil.rmtree(local.rename(old))
+
+
+def _version(snapshot: Path) -> tuple[int, int]:
+    offset, _, commits = snapshot.name.partition(".")
+    return int(offset), int(commits or 0)
 
 
 def marks(state: State) -> Table[str, tuple[str, int]]:
