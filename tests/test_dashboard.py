@@ -37,7 +37,11 @@ def page(browser):
 
 
 def test_the_curves_move_during_a_replay(page, start):
-    demo = Client(start("demo", "--size", 1500, "--port", 0, "--speed", 20_000))
+    demo = Client(
+        start(
+            "demo", "--size", 1500, "--recommenders", "bll,lr-t+bll", "--port", 0, "--speed", 20_000
+        )
+    )
     page.goto(demo.url)
     expect(page.locator("#synthetic")).to_be_visible()
     expect(page.locator("#feed .hit").first).to_be_visible()

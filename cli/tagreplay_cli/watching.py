@@ -23,15 +23,20 @@ class Watch:
 
     def __init__(self, settings: Settings, pipeline: Pipeline, pacer: Pacer, command: str) -> None:
         self._service, self._pipeline, self._view = Service(settings), pipeline, View()
-        self._pacer = pacer
+        self._pacer, self._was_paced = pacer, False
         self._dashboard = Dashboard(command, lambda: self._view, pacer, api=False)
 
     @property
     def due(self) -> bool:
         """A replay that is paced or paused has the time for a new view whenever one was fetched."""
-        idle = self._pacer.paused or self._pacer.speed is not None
         made = self._view.made
-        return idle and self._dashboard.asked > made and time.monotonic() > made + _LEAST_SECONDS
+        return (
+            self._idle and self._dashboard.asked > made and time.monotonic() > made + _LEAST_SECONDS
+        )
+
+    @property
+    def _idle(self) -> bool:
+        return self._pacer.paused or self._pacer.speed is not None
 
     def start(self, stack: ExitStack, terminal: Terminal) -> None:
         collector = SummaryCollector(lambda: self._view.summary)
@@ -44,12 +49,15 @@ class Watch:
             post = engine.folksonomy.post(user, resource)
             return post is not None and not post.public
 
+        self._was_paced |= self._idle
         evaluator.trends.hide(hidden)
         overview = evaluator.overview(engine.recommenders)
         self._view = View(structs.replace(summary), overview, (max(waiting, 0), "events"))
 
     def finish(self) -> None:
-        """Give an open page the time to fetch the final figures."""
+        """Let an open page fetch the final figures. A replay that was never paced does not wait."""
+        if not self._was_paced:
+            return
         asked = self._dashboard.asked
         while self._dashboard.asked == asked and time.monotonic() < asked + _POLL_SECONDS:
             time.sleep(0.02)

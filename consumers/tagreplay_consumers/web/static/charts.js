@@ -21,7 +21,6 @@ function draw(box, x, lines, xOptions) {
     width: box.clientWidth,
     height: HEIGHT,
     tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
-    legend: { markers: { dash: (chart, n) => (chart.series[n].dash?.length ? "dashed" : "solid") } },
     cursor: { drag: { x: false } },
     scales: { x: xOptions.scale(x), y: { range: (_, low, high) => [0, (high || 1) * 1.08] } },
     axes: [{ ...axis, ...xOptions.axis }, { ...axis, size: 42 }],
@@ -42,7 +41,7 @@ export function drawCurves({ overview }) {
   );
   const scale = (x) => (x.length > 1 ? {} : { range: (_, only) => [only - 3600, only + 3600] });
   draw($("curves"), overview.times, lines, { label: "UTC", scale });
-  $("curves-note").textContent = overview.times.length ? `The window is ${duration(overview.window_seconds)} of event time.` : "";
+  $("curves-note").textContent = overview.times.length ? `${scopes.length > 1 ? "Dashed: the" : "The"} window covers ${duration(overview.window_seconds)} of event time.` : "";
 }
 
 export function drawByK({ totals }) {
