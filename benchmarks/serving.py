@@ -1,6 +1,7 @@
 """Suggestions over HTTP while events arrive, and what an open dashboard costs a replay."""
 
 import asyncio
+import gc
 import random
 import re
 import threading
@@ -158,6 +159,7 @@ async def _load(port, posts, seed, event_rates):
             figures = (f"p{p} {np.percentile(times, p):.1f} ms" for p in (50, 90, 99, 100))
             row(f"{name}, {phase}", *figures)
 
+    gc.freeze()  # or the pauses of this process would count as the server's
     await latencies("just after the start", event_rates[0], 10)
     for rate in event_rates:
         phase, rounds = f"{rate} events a second", []
