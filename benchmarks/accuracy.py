@@ -1,6 +1,6 @@
 """F@5 on the second half of real data, under the paper's cleaning.
 
-python benchmarks/accuracy.py PATH [baselines] [learned] [partitions] [ablation]
+python benchmarks/accuracy.py PATH [baselines] [learned] [partitions] [ablation] [SOURCE...]
 """
 
 import gc
@@ -52,7 +52,7 @@ def main(path, *parts):
         print(f"| learned's own short lists | | {f(predictions, 'learned', strict=True):.3f} |")
     if "partitions" in parts:
         learned("learned in 4 partitions", second_half(traffic, both, 4)[0])
-    for source in SOURCES if "ablation" in parts else ():
+    for source in SOURCES if "ablation" in parts else filter(parts.__contains__, SOURCES):
         suffix = f":without={source}"
         learned(f"without {source}", second_half(traffic, [n + suffix for n in both])[0], suffix)
 

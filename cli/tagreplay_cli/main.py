@@ -10,7 +10,7 @@ import click
 
 from tagreplay_cli.settings import Settings, options_of, with_settings
 from tagreplay_cli.settings.reading import ReadingSettings
-from tagreplay_cli.settings.serving import SERVE_ONLY, SERVING
+from tagreplay_cli.settings.serving import SERVING
 
 INPUT = options_of(ReadingSettings)
 ONCE = tuple(name for name in INPUT if name != "follow")
@@ -92,7 +92,7 @@ def bridge(settings: Settings) -> None:
 
 
 @commands.command()
-@with_settings("recommenders", "site", *CLEANING, *STATE, "k", "window", *SERVING, *SERVE_ONLY)
+@with_settings("recommenders", "site", *CLEANING, *STATE, "k", "window", *SERVING)
 def serve(settings: Settings) -> None:
     """Take events and give suggestions over HTTP."""
     from tagreplay_cli.serve import run_serve

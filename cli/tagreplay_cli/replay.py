@@ -51,7 +51,7 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
         if watched and pacer.speed is None:
             ends = [time for block in traffic.blocks() for time in block.times[[0, -1]].tolist()]
             pacer.speed = float(f"{max(1, (ends[-1] - ends[0]) / _DEMO_SECONDS):.1g}")
-        if not (traffic.posts or summary.report.posts or getattr(settings, "follow", False)):
+        if not (traffic.posts or summary.report.posts or settings.follow):
             raise InputError(
                 f"the input holds no posts, so there is nothing to score ({len(traffic):,} other "
                 f"events). Give the site's posts too.\n{summary.left_out()}".strip()

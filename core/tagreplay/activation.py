@@ -39,7 +39,7 @@ class Activations:
         self._points = np.zeros((32, 4))
         self._slots = np.zeros((0, 4), np.int64)
         self._bounds = np.zeros(0)
-        self._progress = np.zeros(2, np.int64)  # uses taken in, and points handed out
+        self._progress = np.zeros(3, np.int64)  # uses taken in, points handed out, highest slot
 
     def top(self, now: float, limit: int) -> list[str]:
         """The most active tags at `now`, which is later than every use."""
@@ -187,12 +187,12 @@ def _top(
             slots[slot, _LENGTH] += 1
             slots[slot, _USES] += 1
         bounds[tag] = math.inf
-        progress[0] = use + 1
+        progress[0], progress[2] = use + 1, max(progress[2], tag)
 
     # Insertion into a short sorted list. Unused slots have the bound 0 and never pass the floor.
     best = [(0.0, 0) for _ in range(0)]
     floor = 1e-300
-    for slot in range(len(bounds)):
+    for slot in range(progress[2] + 1):
         if bounds[slot] >= floor:
             value = _estimate(points, slots, slot, now, decay)
             bounds[slot] = value / (1 - error)

@@ -299,10 +299,11 @@ class Engine:
 
     def _close(self) -> None:
         moment = self._moment
-        for (model, user, _), (label, lesson) in sorted(moment.lessons.items()):
-            if label in self._learners and user not in moment.removed:
-                self._learners[label].train(self.folksonomy, model, user, lesson)
-        moment.lessons.clear()
+        if moment.lessons:
+            for (model, user, _), (label, lesson) in sorted(moment.lessons.items()):
+                if label in self._learners and user not in moment.removed:
+                    self._learners[label].train(self.folksonomy, model, user, lesson)
+            moment.lessons.clear()
         if not self._previewing:
             self.folksonomy.learn(moment.held)
         if moment.removed:

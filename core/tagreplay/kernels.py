@@ -36,7 +36,7 @@ class Kernel(Generic[P, R]):
         from numba.extending import register_jitable
 
         for helper in self._helpers:
-            register_jitable(helper)
+            register_jitable(inline="always")(helper)  # a call would count array references
         compiled: Any = njit(self._function, error_model="numpy")
         with suppress(RuntimeError):  # there is no folder to keep the compiled code in
             compiled.enable_caching()

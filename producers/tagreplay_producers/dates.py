@@ -42,6 +42,10 @@ class Dates:
                 f"--time-format takes {', '.join(UNITS)}, spreadsheet, or a pattern such as %Y%m%d"
             )
 
+    def trust_numbers(self) -> None:
+        """For formats that define their numbers as Unix times."""
+        self._first = False
+
     def seconds(self, value: object) -> float:
         if isinstance(value, datetime):
             return self._zoned(value)

@@ -10,7 +10,6 @@ from tagreplay_cli.settings.declaring import FILE, Names, option
 
 # Of every command that can serve.
 SERVING = ("port", "host", "token", "token_file", "allow_hosts", "allow_origins")
-SERVE_ONLY: tuple[str, ...] = ()
 DEFAULT_PORT = 8000
 
 

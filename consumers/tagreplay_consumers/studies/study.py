@@ -1,6 +1,7 @@
 """Sections 4.4 and 5 of Zoller et al. (2017): tune on the first half, test on the second."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, get_args
@@ -119,7 +120,7 @@ class Study:
                 self._strict[label][place] = 2 * hits / (5 + len(true))
 
     def _applies(self, window: float) -> Mask:
-        return np.logical_and(np.isfinite(self._ages), self._ages <= window)
+        return self._ages <= min(window, sys.float_info.max)  # no interaction is infinitely old
 
     def _tuning(self, label: str, window: float) -> float:
         return _mean(self._f[label][self.first & self._applies(window)]) or 0

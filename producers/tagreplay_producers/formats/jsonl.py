@@ -61,5 +61,6 @@ def _strict(source: Source, text: str) -> list[RawEvent] | None:
 def _events(
     source: Source, records: Iterable[tuple[int, json_records.Record, object]]
 ) -> Iterator[RawEvent | None]:
+    source.dates.trust_numbers()
     for line, record, shown in records:
         yield source.event(line, {key.lower(): value for key, value in record.items()}, shown)
