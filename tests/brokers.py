@@ -9,10 +9,15 @@ import secrets
 import signal
 import socket
 import subprocess
-from contextlib import closing
+import threading
+from collections import Counter
+from contextlib import closing, suppress
 from importlib.resources import files
 
+from kafka.admin import MemberToRemove
+
 from support import free_port, wait_for
+from tagreplay.errors import BusError
 from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Reader, Writer
 
@@ -34,16 +39,36 @@ class Server:
                 f"--advertised-listener-url tcp://127.0.0.1:{advertised_port or self.port}"
             )
             self._command = [program, *options.split()]
+        self._expires_members = kind != "noida"
         self.start()
 
     def start(self):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self._process = subprocess.Popen(self._command, **quiet)
         wait_for(self._listens)
+        self._closed = threading.Event()
+        if not self._expires_members:
+            threading.Thread(target=self._expire, args=[self._closed], daemon=True).start()
 
     def close(self):
+        self._closed.set()
         self._process.send_signal(signal.SIGINT)  # only then does noida-db save everything
         self._process.wait()
+
+    def _expire(self, closed):
+        """Empty a group whose rebalance hangs on an abandoned member. Live ones join again."""
+        stuck = Counter()
+        while not closed.wait(3):
+            with suppress(BusError), Broker((self.address,)).admin() as admin:
+                groups = [
+                    g["group_id"] for g in admin.list_groups() if "Rebalance" in g["group_state"]
+                ]
+                stuck = Counter({name: stuck[name] + 1 for name in groups})
+                for name in [name for name in groups if stuck[name] >= 4]:
+                    members = admin.describe_groups([name])[name]["members"]
+                    leaving = [MemberToRemove(member_id=each["member_id"]) for each in members]
+                    admin.remove_group_members(name, leaving)
+                    del stuck[name]
 
     def _listens(self):
         with socket.socket() as probe:

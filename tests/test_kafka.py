@@ -127,7 +127,8 @@ def test_killed_worker_and_wiped_state(tmp_path, expiring_topics, start, traffic
 def test_workers_join_and_leave_mid_run(tmp_path, topics, start, traffic, snapshots):
     worker = *WORKER, *topics.options, *(("--snapshots", tmp_path / "shared") * snapshots)
     first = start(*worker)
-    start("produce", traffic[0], "--partitions", 4, "--speed", 7000, *topics.options)
+    produce = "produce", traffic[0], "--partitions", 4, *topics.options
+    slow = start(*produce, "--speed", 600)  # so slow that it outlasts any rebalance
     await_more(topics, "predictions", 15)
     second = start(*worker, "--until-end")
     opened = wait_for(lambda: "starts at" in (line := second.stderr.readline()) and line)
@@ -135,6 +136,9 @@ def test_workers_join_and_leave_mid_run(tmp_path, topics, start, traffic, snapsh
     await_more(topics, "predictions", 15)
     first.terminate()
     assert "has moved" in finish(first)
+    slow.terminate()
+    finish(slow, status=130)
+    run(*produce)
     finish(second)
     assert monitored(tmp_path, topics) == traffic[1]
 
