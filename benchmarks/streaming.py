@@ -112,6 +112,7 @@ def latency(folder, posts, seed):
             finish(process)
     # Each record counts with its oldest post. The first seconds, in which the worker joins its
     # group and catches up, are left out.
+    seen = [pair for pair in seen if pair[1].sent]  # the others cover no new post
     delays = [(now - metrics.sent) * 1000 for now, metrics in seen if now > seen[0][0] + 5]
     median, p99 = np.percentile(delays, [50, 99])
     row("post to metric", f"{len(delays)} records", f"median {median:.0f} ms", f"p99 {p99:.0f} ms")

@@ -73,7 +73,7 @@ class Worker:
         self.slots: dict[TP, _Slot] = {}
         self._outbox = Outbox(partial(self._send, "predictions"))
         self._reporting: asyncio.Task[None] | None = None
-        self._commits = Cadence(settings.commit_interval, share=0.04)
+        self._commits = Cadence(settings.commit_interval / (settings.partitions + 1), share=0.04)
         self._snapshots = Cadence(settings.snapshot_interval, share=0.02)
         self._reports = Cadence(0.04, share=0.15)
         self._reports_when_behind = Cadence(0.5, share=0.02)
@@ -181,9 +181,14 @@ class Worker:
         if self._snapshots.due:
             with self._snapshots.working():
                 await self._commit(snapshot=True)
-        elif self._commits.due or any(s.stage.state.overflowing for s in self.slots.values()):
+        elif any(slot.stage.state.overflowing for slot in self.slots.values()):
+            await self._commit()
+        elif self._commits.due and self.slots:
+            # Partitions take turns, so that no record waits for all of their commits.
+            turn = next(iter(self.slots))
+            self.slots[turn] = self.slots.pop(turn)
             with self._commits.working():
-                await self._commit()
+                await self._commit(only=turn)
 
     def _report(self) -> None:
         if self._reporting:
@@ -202,14 +207,14 @@ class Worker:
             record = msgspec.json.encode(metrics)
             self._reporting = asyncio.create_task(self._send("metrics", record, b"metrics"))
 
-    async def _commit(self, *, snapshot: bool = False) -> None:
+    async def _commit(self, *, snapshot: bool = False, only: TP | None = None) -> None:
         async with self._lock:
             if self._failure:
                 return
             # 1. Output reaches the broker. After a crash here it is made and sent again, with the
             #    same batch numbers, and its readers drop it.
             await self._outbox.flush()
-            for slot in self.slots.values():
+            for slot in [slot for tp, slot in self.slots.items() if only in (None, tp)]:
                 slot.stage.prepare()
                 # 2. One atomic write moves the state together with its offset.
                 if snapshot or slot.stage.settled > slot.committed:
