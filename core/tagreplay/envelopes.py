@@ -1,8 +1,5 @@
 """The records of the `events`, `predictions` and `metrics` topics."""
 
-import zlib
-from functools import lru_cache
-
 from msgspec import Struct
 
 from tagreplay.engine import Output
@@ -10,11 +7,6 @@ from tagreplay.evaluator import Report
 from tagreplay.events import Event
 from tagreplay.online import Arm
 from tagreplay.trends import Overview
-
-
-@lru_cache(1 << 17)
-def partition_of(user: str, partitions: int) -> int:
-    return zlib.crc32(user.encode()) % partitions
 
 
 def packed_array(items: list[bytes]) -> bytes:

@@ -9,10 +9,10 @@ from aiohttp import web
 
 from tagreplay import personal
 from tagreplay.desk import Desk, Incoming, UnavailableError
-from tagreplay.envelopes import partition_of
 from tagreplay.errors import InputError, quoted
 from tagreplay.events import Concept, Delete, Interaction, Post, Request, parse_event
 from tagreplay.logbook import Click
+from tagreplay.partitioning import partition_of
 from tagreplay_consumers.web import schema
 from tagreplay_consumers.web.backend import Backend
 from tagreplay_consumers.web.guard import PUBLIC, USER, Guard, caller, check_user

@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 
 from tagreplay.blocks import Block
-from tagreplay.envelopes import InputCounts, partition_of
+from tagreplay.envelopes import InputCounts
 from tagreplay.errors import BusError
 from tagreplay.events import Interaction
+from tagreplay.partitioning import partition_of
 from tagreplay.times import format_time
 from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Reader, Writer

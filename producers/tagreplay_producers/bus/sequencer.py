@@ -8,9 +8,10 @@ from contextlib import ExitStack, closing
 
 import msgspec
 
-from tagreplay.envelopes import Envelope, InputCounts, partition_of
+from tagreplay.envelopes import Envelope, InputCounts
 from tagreplay.errors import BusError
 from tagreplay.events import Event, Interaction
+from tagreplay.partitioning import partition_of
 from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Reader, Writer
 from tagreplay_producers.bus.lease import Lease

@@ -9,10 +9,11 @@ import msgspec
 
 from tagreplay.desk import Desk, hidden_posts
 from tagreplay.engine import Output, Prediction, Withdrawal
-from tagreplay.envelopes import Batch, Envelope, Metrics, Notice, Progress, partition_of
+from tagreplay.envelopes import Batch, Envelope, Metrics, Notice, Progress
 from tagreplay.errors import BusError
 from tagreplay.evaluator import Evaluator
 from tagreplay.events import Event, Post
+from tagreplay.partitioning import partition_of
 from tagreplay.state import State, Table
 from tagreplay_streams.cadence import Cadence
 
