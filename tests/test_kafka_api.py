@@ -4,6 +4,7 @@ import os
 
 from calling import Client, now, stored
 from support import finish, post, run, wait_for, write_events
+from tagreplay.partitioning import partition_of
 
 USERS = [f"user{number}" for number in range(8)]
 
@@ -22,7 +23,7 @@ def test_any_worker_answers_with_the_callers_events(tmp_path, topics, start):
 
     def settled(*clients):
         held = [client.get("/metrics").count('.events"}') for client in clients]
-        asked = (c.send("GET", "/v1/opt-out", user=user)[0] for c in clients for user in USERS)
+        asked = (c.send("GET", "/v1/similar-users", user=u)[0] for c in clients for u in USERS)
         return all(held) and sum(held) == 4 and all(status == 200 for status in asked)
 
     wait_for(lambda: settled(*workers))
@@ -54,18 +55,42 @@ def test_any_worker_answers_with_the_callers_events(tmp_path, topics, start):
     wait_for(lambda: settled(second))
     assert all("fresh" in second.tags(user, recommender="bll") for user in USERS[:7])
 
-    # No event has come since the last snapshots, and the opt-out must move all the same.
-    second.ok("PUT", "/v1/opt-out", {"user": USERS[1], "opt_out": True})
+    # No event has come since the last snapshots, and the log must move all the same.
+    second.ok("POST", "/v1/clicks", {"user": USERS[0], "tag": "moved"})
+    partition = partition_of(USERS[0], 4)
     second.process.terminate()
     finish(second.process)
     snapshots = [stored(folder) for folder in tmp_path.glob("snapshots/*/*/*")]
     assert [(b"user0" in data, b"user7" in data) for data in snapshots] == [(True, False)] * 5
     third = Client(start("worker", *engine, *options, **secret), "secret")
     wait_for(lambda: settled(third))
-    assert third.get("/v1/opt-out", user=USERS[1])["opt_out"]
+    assert third.get("/v1/log", partition=partition)["entries"][-1]["tag"] == "moved"
     third.events(now("last", "r", "x"))
     totals = third.get("/v1/dashboard")["totals"]
     assert (totals["posts"], totals["events"], totals["late"]) == (22, 27, 0)
+
+
+def test_a_rebuilt_partition_knows_who_opted_out(tmp_path, topics, start):
+    run("produce", write_events(tmp_path / "in", [post(1, "ann", "r", "x")]), *topics.options)
+    (tmp_path / "settings.toml").write_text('[online]\nassign = "user"')
+
+    def worker():
+        options = "--port", 0, "--config", tmp_path / "settings.toml", *topics.options
+        client = Client(start("worker", "--recommenders", "bll", *options))
+        wait_for(lambda: client.send("GET", "/readyz")[0] == 200)
+        return client
+
+    first = worker()
+    for user, out in ("ann", True), ("bob", True), ("bob", False):
+        first.ok("PUT", "/v1/opt-out", {"user": user, "opt_out": out})
+        assert first.get("/v1/opt-out", user=user)["opt_out"] == out
+    first.process.terminate()
+    finish(first.process)
+    second = worker()
+    for user, logged in ("ann", False), ("bob", True):
+        assert second.ok("POST", "/v1/clicks", {"user": user}) == {"logged": logged}
+        assert ("trial" in second.get("/v1/suggest", user=user)) == logged
+    assert not any(b"ann" in record.key for record in topics.read("opt-outs"))
 
 
 def test_the_api_alone_feeds_new_topics(topics, start):

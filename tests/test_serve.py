@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import signal
 import subprocess
 import sys
@@ -48,6 +49,30 @@ def test_goes_live_on_a_replay_and_keeps_what_it_acknowledged(tmp_path, start):
         assert (totals["events"], totals["posts"], totals["late"]) == (6, 5, 0)
     site.process.send_signal(signal.SIGTERM)
     finish(site.process)
+
+
+def test_every_command_sees_what_was_acknowledged(tmp_path, start):
+    state, engine = tmp_path / "state", ("--recommenders", "bll")
+    site = serve(start, "--state", state)
+    site.events(*HISTORY[:2])
+    site.events({**HISTORY[2], "id": "1"}, {**HISTORY[2], "id": "1"})
+    run("state", "backup", state, tmp_path / "backup")
+    site.process.kill()
+    site.process.wait()
+    run("state", "restore", tmp_path / "backup", tmp_path / "restored")
+    damaged = shutil.copytree(state, tmp_path / "damaged")
+    (damaged / "journal").write_bytes((state / "journal").read_bytes().replace(b"css", b"CSS"))
+
+    later = write_events(tmp_path / "later", [post(4, "ann", "r3", "wiki")])
+    expected = run_json("replay", write_events(tmp_path / "in", HISTORY), later, *engine)
+    for folder in state, tmp_path / "restored":
+        facts = run_json("state", "info", folder)
+        assert (facts["counts"]["events"], facts["journal"]) == (3, 4)
+        assert facts["watermark"].endswith("00:00:03")
+        totals = run_json("replay", later, "--state", folder, *engine)
+        assert totals == {**expected, "repeated": 1}
+        assert run_json("state", "info", folder)["journal"] == 0
+    assert "is damaged" in run("replay", later, "--state", damaged, status=1).stderr
 
 
 def test_bad_requests_name_their_cause_and_change_nothing(start):
@@ -133,14 +158,20 @@ def test_erasure_leaves_nothing_and_old_files_do_not_undo_it(tmp_path, start, on
     assert b"zqx" not in stored(tmp_path / "state")
 
 
-def test_an_erasure_in_a_replay_reaches_the_log(tmp_path, start, online):
+def test_an_erasure_in_a_replay_reaches_the_log_and_spares_the_rest(tmp_path, start, online):
     site = serve(start, *online)
+    site.events(*HISTORY, post(4, "zqxname", "r1", "web zqxtag"))
     site.tags("zqxname")
+    site.tags("ann")
+    site.ok("POST", "/v1/clicks", {"user": "bob", "href": "/tag/zqxtag"})
     site.process.terminate()
     finish(site.process)
     assert b"zqx" in stored(tmp_path / "state")
-    run("replay", write_events(tmp_path / "in", [*HISTORY, event("erase", 9, "zqxname")]), *online)
+    replay = "replay", write_events(tmp_path / "in", [event("erase", 9, "zqxname")]), *online
+    assert run_json(*replay)["events"] == run_json(*replay)["events"] == 5
     assert b"zqx" not in stored(tmp_path / "state")
+    [kept] = serve(start, *online).get("/v1/log")["entries"]
+    assert (kept["user"], kept["answers"]["bll"]["tags"][0]) == ("ann", "web")
 
 
 def test_schemathesis_finds_no_server_error(tmp_path, start, online):

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from tagreplay.blocks import Block
+from tagreplay.desk import INDEXES, Desk
 from tagreplay.errors import InputError, SettingsError
 from tagreplay.evaluator import Report
-from tagreplay.events import Erase, Spam
 from tagreplay.logbook import Logbook
 from tagreplay.pipeline import Pipeline
 from tagreplay_cli import reading, wiring
@@ -21,7 +21,9 @@ from tagreplay_consumers.terminal import Terminal, print_result
 from tagreplay_producers.pacing import Pacer
 from tagreplay_producers.synthetic import synthetic_traffic
 from tagreplay_producers.traffic import Traffic
+from tagreplay_streams import journal
 from tagreplay_streams.embedded import Replay
+from tagreplay_streams.store import RocksStore
 
 _DEMO_SECONDS = 90
 
@@ -31,9 +33,13 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
     reading.check_outputs(files or (), settings.predictions, settings.rejects)
     pacer = Pacer(settings.speed, settings.max_idle)
     watched = files is None and sys.stdout.isatty() and not settings.json
+    indexes = INDEXES if _has_log(settings.state) else ()
     with ExitStack() as stack:
         terminal = stack.enter_context(Terminal())
-        pipeline = stack.enter_context(wiring.open_pipeline(settings))
+        pipeline = stack.enter_context(wiring.open_pipeline(settings, indexes))
+        desk = Desk(pipeline.engine)
+        if settings.state:
+            journal.recover(pipeline, desk, settings.state)
         summary = Summary(pipeline.report(), settings.k, synthetic=files is None)
         continuing = summary.report.time is not None
         _check_kind(pipeline, summary)
@@ -72,7 +78,9 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
                 page.show(summary, len(traffic) - done)
 
         def pace(blocks: Iterable[Block]) -> Iterator[Block]:
-            for block in _keeping_log(Logbook(pipeline.state.store), pacer.pace(blocks)):
+            for block in pacer.pace(blocks):
+                desk.forget(block.events)
+                desk.logbook.commit()
                 yield block
                 if page and page.due:
                     watch(pipeline.report())
@@ -98,20 +106,12 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
         raise InputError(f"no post is in the totals.\n{summary.left_out()}".strip())
 
 
-def _keeping_log(logbook: Logbook, blocks: Iterator[Block]) -> Iterator[Block]:
-    """Removals reach the log that `serve` left too.
-
-    A replay does not keep track of who else uses a tag, so an erasure empties the whole log.
-    """
-    for block in blocks:
-        if logbook.used:
-            removals = [event for event in block.events if isinstance(event, Spam | Erase)]
-            for event in removals:
-                logbook.withdraw(event.user)
-            if Erase in map(type, removals):
-                logbook.scrub((), None)
-            logbook.commit()
-        yield block
+def _has_log(directory: Path | None) -> bool:
+    """Whether `serve` left trials or clicks, which an erasure must be able to reach."""
+    if directory is None or not directory.exists():
+        return False
+    with closing(RocksStore(directory)) as store:
+        return Logbook(store).used
 
 
 def _check_kind(pipeline: Pipeline, summary: Summary) -> None:

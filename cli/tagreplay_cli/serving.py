@@ -55,10 +55,15 @@ class Service:
             self._trials, self._log_entries = Trials(online, [*recommenders]), online.log_entries
         _warm_up(recommenders)
 
-    def desk(self, engine: Engine, owns: Callable[[str], bool] = lambda user: True) -> Desk:
+    def desk(
+        self,
+        engine: Engine,
+        owns: Callable[[str], bool] = lambda user: True,
+        secret: str | None = None,
+    ) -> Desk:
         remotes = self._trials and self._trials.remotes
         tell = remotes.tell if remotes and remotes.addresses else None
-        return Desk(engine, self._log_entries, tell, owns)
+        return Desk(engine, self._log_entries, tell, owns, secret)
 
     def start(
         self,

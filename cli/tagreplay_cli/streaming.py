@@ -105,7 +105,7 @@ def run_worker(settings: Settings) -> None:
 
         def desk(state: State, owns: Callable[[str], bool]) -> Desk:
             engine = Engine(state, recommenders, cleaning, excluded, owns, indexes, partitions)
-            return service.desk(engine, owns) if service else Desk(engine, owns=owns)
+            return service.desk(engine, owns, log[1]) if service else Desk(engine, owns=owns)
 
         directory = settings.state or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         options = WorkerSettings(
@@ -126,7 +126,7 @@ def run_worker(settings: Settings) -> None:
         worker = Worker(options, observer)
         wiring.keep_until_exit(worker)
         if service:
-            follower.start(broker, partitions)
+            follower.attach(broker, partitions)
             front.attach(worker, partitions)
         asyncio.run(worker.run(stop.is_set))
 
@@ -144,7 +144,7 @@ def run_monitor(settings: Settings) -> None:
             raise click.Abort
         feed = stack.enter_context(closing(MetricsFeed(broker, log[0])))
         if service:
-            follower.start(broker, log[0])
+            follower.attach(broker, log[0])
         predictions = file = None
         if settings.predictions:
             predictions = stack.enter_context(closing(PredictionsFeed(broker, log[0])))

@@ -1,5 +1,6 @@
 """What the HTTP API works with: an engine and its logbook, embedded or as one partition."""
 
+import hmac
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
@@ -42,8 +43,11 @@ class Desk:
         log_entries: int = DEFAULT_ENTRIES,
         tell: Callable[[Feedback], None] | None = None,
         owns: Callable[[str], bool] = lambda user: True,
+        secret: str | None = None,
     ) -> None:
+        """With a `secret`, pseudonyms outlast a state that is rebuilt."""
         self.engine, self._tell, self.owns = engine, tell, owns
+        self._secret = secret
         self.asked = False  # whether a live query may have left the engine previewing
         self.logbook = Logbook(engine.state.store, log_entries)
 
@@ -53,6 +57,8 @@ class Desk:
         return self.engine.query("").folksonomy
 
     def pseudonym(self, user: str) -> str:
+        if self._secret:
+            return hmac.digest(self._secret.encode(), user.encode(), "sha256")[:16].hex()
         return self.engine.folksonomy.digest(f"pseudonym\0{user}").hex()
 
     def opted_out(self, user: str) -> bool:
@@ -66,32 +72,36 @@ class Desk:
         post = self.present().post(user, resource)
         return post is not None and post.public
 
+    def forget(self, events: Sequence[Event]) -> None:
+        """Take the users whom the events erase or flag out of the logbook. Call before the step."""
+        removals = _removals(events) if self.logbook.used else []
+        for event in removals:
+            self.logbook.withdraw(event.user)
+        if erased := {event.user for event in removals if type(event) is Erase}:
+            folksonomy = self.present()
+            uses = folksonomy.index(Profiles).uses
+            tags = {
+                tag
+                for user in erased
+                for post in folksonomy.posts_of(user)
+                for version in post.versions
+                for tag in version.tags or ()
+            }
+            self.logbook.scrub(erased, [tag for tag in tags if uses[tag].users.keys() <= erased])
+
     def take(
         self, events: Sequence[Event], step: Callable[[Sequence[Event]], list[Result]]
     ) -> list[Result]:
         """Run `step` on the events, and keep the logbook and the remote recommenders up with it."""
         if not self._tell and not self.logbook.used:
             return step(events)
-        removals = [event for event in events if isinstance(event, Spam | Erase)]
-        erased = {event.user for event in removals if type(event) is Erase}
-        tags = {
-            tag
-            for user in erased
-            for post in self.present().posts_of(user)
-            for version in post.versions
-            for tag in version.tags or ()
-        }
+        self.forget(events)
         hidden = hidden_posts(events) if self._tell else []
         public = {key for key in hidden if self.owns(key[0]) and self.is_public(*key)}
         outputs = step(events)
         posts = [output for output in outputs if isinstance(output, Prediction)]
         for post in posts:
             self.logbook.join(post)
-        for event in removals:
-            self.logbook.withdraw(event.user)
-        if erased:
-            uses = self.present().index(Profiles).uses
-            self.logbook.scrub(erased, [tag for tag in tags if not uses[tag].total])
         if tell := self._tell:
             for post in posts:
                 if self.is_public(post.user, post.resource):
@@ -99,9 +109,13 @@ class Desk:
                     tell(Feedback("post", name, post.resource, post.tags, post.time))
             for user, resource in public:
                 tell(Feedback("delete", self.pseudonym(user), resource))
-            for user in filter(self.owns, {event.user for event in removals}):
+            for user in filter(self.owns, {event.user for event in _removals(events)}):
                 tell(Feedback("erase", self.pseudonym(user)))
         return outputs
+
+
+def _removals(events: Sequence[Event]) -> list[Event]:
+    return [event for event in events if type(event) in (Spam, Erase)]
 
 
 def hidden_posts(events: Sequence[Event]) -> list[tuple[str, str]]:

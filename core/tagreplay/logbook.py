@@ -179,13 +179,13 @@ class Logbook:
         self._visitors.remove(user)
         self._changed = True
 
-    def scrub(self, users: Collection[str], tags: Collection[str] | None) -> None:
-        """Delete every entry that is by these users or names them or the tags. None names all."""
+    def scrub(self, users: Collection[str], tags: Collection[str]) -> None:
+        """Delete every entry that is by these users, or names them or the tags."""
         self.commit()
-        words = (re.escape(word.casefold()) for word in (*users, *(tags or ())))
+        words = (re.escape(word.casefold()) for word in (*users, *tags))
         named = re.compile(rf"(?<![^\W_])(?:{'|'.join(words)})(?![^\W_])").search
         for number, entry in self._entries.stored():
-            if entry and (tags is None or entry.user in users or named(_text(entry).casefold())):
+            if entry and (entry.user in users or named(_text(entry).casefold())):
                 self._entries.remove(number)
         self.commit(force=True)
 

@@ -1,25 +1,35 @@
-"""Copies of a state, taken at one commit."""
+"""Looking at a state that may be in use, and copying it."""
 
 import tempfile
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
 from tagreplay.errors import StateError
+from tagreplay.state import State
+from tagreplay_streams.journal import Entry, Journal, read_entries, uncommitted
 from tagreplay_streams.store import RocksStore, RocksView
 
 _ATTEMPTS = 5
 
 
-def open_view(directory: Path) -> RocksView:
-    """Opening fails if the writer replaces a file just then, so it is tried a few times."""
-    for _ in range(_ATTEMPTS - 1):
+@contextmanager
+def viewing(directory: Path) -> Iterator[tuple[RocksView, list[Entry]]]:
+    """The state as of its last commit, and the events that were acknowledged since."""
+    for attempts_left in reversed(range(_ATTEMPTS)):
         try:
-            return RocksView(directory)
-        except StateError:
+            # The journal is read first: whatever leaves it meanwhile is in the commit.
+            entries = read_entries(directory)
+            view = RocksView(directory)
+            break
+        except StateError:  # the writer may have replaced a file just then
+            if not attempts_left:
+                raise
             time.sleep(0.1)
-    return RocksView(directory)
+    with closing(view):
+        yield view, uncommitted(entries, State(view))
 
 
 def copy_state(source: Path, target: Path) -> None:
@@ -27,9 +37,13 @@ def copy_state(source: Path, target: Path) -> None:
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise StateError(f"{target} is not empty: name a new folder")
     target.parent.mkdir(parents=True, exist_ok=True)
-    with closing(open_view(source)) as view, tempfile.TemporaryDirectory(dir=target.parent) as work:
-        with closing(RocksStore(Path(work, "copy"))) as copy:
+    with viewing(source) as (view, entries), tempfile.TemporaryDirectory(dir=target.parent) as work:
+        draft = Path(work, "copy")
+        with closing(RocksStore(draft)) as store:
             records = view.scan(b"")
             while batch := list(islice(records, 1000)):
-                copy.write(batch)
-        Path(work, "copy").replace(target)
+                store.write(batch)
+        with closing(Journal(draft)) as journal:
+            for entry in entries:
+                journal.append(entry)
+        draft.replace(target)

@@ -74,31 +74,44 @@ class MetricsFeed:
         self._reader.close()
 
 
-class MetricsFollower:
-    """Keeps a `MetricsFeed` current on a thread of its own, through the broker's restarts."""
+class Follower:
+    """Reads a topic on a thread of its own, and starts again whenever the broker fails."""
 
     def __init__(self) -> None:
-        self.feed: MetricsFeed | None = None
         self._stop = threading.Event()
 
-    def start(self, broker: Broker, partitions: int) -> None:
-        threading.Thread(target=self._follow, args=(broker, partitions), daemon=True).start()
+    def start(self, follow: Callable[[threading.Event], None]) -> None:
+        """`follow` returns when its work is done, or the event is set."""
+
+        def persist() -> None:
+            while not self._stop.is_set():
+                with suppress(BusError):
+                    follow(self._stop)
+                    break
+                self._stop.wait(1)
+
+        threading.Thread(target=persist, daemon=True).start()
 
     def close(self) -> None:
         self._stop.set()
 
-    def _follow(self, broker: Broker, partitions: int) -> None:
-        measures = Cadence(1, share=0.05)
-        while not self._stop.is_set():
-            try:
-                with closing(MetricsFeed(broker, partitions)) as self.feed:
-                    while not self._stop.is_set():
-                        self.feed.poll(0.2)
-                        if measures.due:
-                            with measures.working():
-                                self.feed.measure()
-            except BusError:
-                self._stop.wait(1)
+
+class MetricsFollower(Follower):
+    """Keeps a `MetricsFeed` current."""
+
+    feed: MetricsFeed | None = None
+
+    def attach(self, broker: Broker, partitions: int) -> None:
+        def follow(stop: threading.Event) -> None:
+            measures = Cadence(1, share=0.05)
+            with closing(MetricsFeed(broker, partitions)) as self.feed:
+                while not stop.is_set():
+                    self.feed.poll(0.2)
+                    if measures.due:
+                        with measures.working():
+                            self.feed.measure()
+
+        self.start(follow)
 
 
 class PredictionsFeed:

@@ -1,45 +1,111 @@
-"""Accepted events, on disk until a commit covers them."""
+"""Events that `serve` has acknowledged, on disk until a commit covers them.
+
+A commit rewrites whole records of busy users. An append costs only the event.
+"""
 
 import asyncio
 import os
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
+from tagreplay.desk import Desk
+from tagreplay.engine import Prediction
+from tagreplay.errors import StateError
 from tagreplay.events import Event
+from tagreplay.pipeline import Pipeline
+from tagreplay.state import State, Table
 
+_NAME = "journal"
 _HEADER = struct.Struct("!II")  # length and checksum
-_decode = msgspec.msgpack.Decoder(tuple[int, list[Event]]).decode
+
+
+class Entry(Struct, array_like=True):
+    """A batch of events, and where the engine stood after it."""
+
+    number: int
+    events: list[Event]
+    counts: dict[str, int]
+    watermark: float
+
+
+def read_entries(directory: Path) -> list[Entry]:
+    """All but a last one that a crash tore, which was never acknowledged."""
+    path, entries, place = directory / _NAME, [], 0
+    data = path.read_bytes() if path.exists() else b""
+    while place + _HEADER.size <= len(data):
+        length, checksum = _HEADER.unpack_from(data, place)
+        start = place + _HEADER.size
+        record, place = data[start : start + length], start + length
+        if record and zlib.crc32(record) == checksum:
+            entries.append(msgspec.msgpack.decode(record, type=Entry))
+        elif data[place:].strip(b"\0"):
+            raise StateError(f"the state {directory} is damaged: its journal has a bad record")
+        else:
+            break
+    return entries
+
+
+def uncommitted(entries: Iterable[Entry], state: State) -> list[Entry]:
+    """The entries that the state lacks."""
+    last = _last_numbers(state)[""]
+    lacking = [entry for entry in entries if entry.number > last]
+    if any(entry.number != number for number, entry in enumerate(lacking, last + 1)):
+        raise StateError("the state is damaged: its journal does not follow its last commit")
+    return lacking
+
+
+def learn(pipeline: Pipeline, desk: Desk, events: list[Event]) -> Entry:
+    """Take a batch into the state's next commit, together with its number."""
+    numbers = _last_numbers(pipeline.state)
+    number = numbers[""] + 1
+
+    def step(events: Sequence[Event]) -> list[Prediction]:
+        predictions = pipeline.step(events)
+        numbers.put("", number)  # straight after the step, when no preview can take it back
+        return predictions
+
+    desk.take(events, step)
+    return Entry(number, events, dict(pipeline.engine.counts), pipeline.engine.watermark)
+
+
+def commit(pipeline: Pipeline, desk: Desk, journal: "Journal | None") -> None:
+    # 1. The logbook. Events that the journal gives again do not change it twice.
+    desk.logbook.commit()
+    # 2. The state, with the number of the last batch in it. A restart skips those up to it.
+    pipeline.commit()
+    # 3. Only now are the journal's events needless.
+    if journal:
+        journal.clear()
+
+
+def recover(pipeline: Pipeline, desk: Desk, directory: Path) -> None:
+    """Learn and commit what a killed server had acknowledged. It comes before any other event."""
+    if (directory / _NAME).exists():
+        for entry in uncommitted(read_entries(directory), pipeline.state):
+            learn(pipeline, desk, entry.events)
+        with closing(Journal(directory)) as journal:
+            commit(pipeline, desk, journal)
 
 
 class Journal:
-    """A commit rewrites whole records of busy users. An append costs only the event."""
+    """The file, open for appending."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-        folder = os.open(path.parent, os.O_RDONLY)
+    def __init__(self, directory: Path) -> None:
+        self._file = os.open(directory / _NAME, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        folder = os.open(directory, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)
         self._written = self._synced = 0
         self._syncing: asyncio.Task[None] | None = None
 
-    def entries(self) -> Iterator[tuple[int, list[Event]]]:
-        """The numbered batches, up to one that a crash tore and that was never acknowledged."""
-        data, place = self._path.read_bytes(), 0
-        while place + _HEADER.size <= len(data):
-            length, checksum = _HEADER.unpack_from(data, place)
-            place += _HEADER.size + length
-            record = data[place - length : place]
-            if not record or zlib.crc32(record) != checksum:
-                return
-            yield _decode(record)
-
-    def append(self, number: int, events: Sequence[Event]) -> None:
-        record = msgspec.msgpack.encode((number, events))
+    def append(self, entry: Entry) -> None:
+        record = msgspec.msgpack.encode(entry)
         data = _HEADER.pack(len(record), zlib.crc32(record)) + record
         while data:
             data = data[os.write(self._file, data) :]
@@ -58,9 +124,17 @@ class Journal:
         os.fsync(self._file)
 
     def close(self) -> None:
-        os.close(self._file)
+        try:
+            os.fsync(self._file)
+        finally:
+            os.close(self._file)
 
     async def _sync(self) -> None:
         reached = self._written
         await asyncio.to_thread(os.fsync, self._file)
         self._synced = reached
+
+
+def _last_numbers(state: State) -> Table[str, int]:
+    """Under the key "", the number of the last batch that the state has learned."""
+    return state.table("journal", int, int)

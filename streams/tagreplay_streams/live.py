@@ -11,13 +11,11 @@ from typing import TypeVar
 from msgspec import structs
 
 from tagreplay.desk import Desk, Incoming, UnavailableError
-from tagreplay.engine import Prediction
 from tagreplay.events import Erase, Event, Request, Router
 from tagreplay.pipeline import Pipeline
-from tagreplay.state import Table
 from tagreplay.times import FUTURE_ALLOWANCE, INSTANT
+from tagreplay_streams import journal
 from tagreplay_streams.cadence import Cadence
-from tagreplay_streams.journal import Journal
 
 T = TypeVar("T")
 _FAILED = "the state has failed, and the server is stopping"
@@ -40,14 +38,11 @@ class Live:
         self.routes_requests = site is not None
         self.dropped: Counter[str] = Counter()
         self.failure: Exception | None = None
-        self._applied: Table[str, int] = pipeline.state.table("journal", int, int)
         self._commits = Cadence(_COMMIT_SECONDS, share=0.002)
         self._log_commits = Cadence(commit_interval, share=0.005)
-        self._journal = Journal(directory / "journal") if directory else None
-        self._uncommitted = False
-        for number, events in self._journal.entries() if self._journal else ():
-            if number > self._applied[""]:
-                self._apply(number, events)
+        if directory:
+            journal.recover(pipeline, desk, directory)
+        self._journal = journal.Journal(directory) if directory else None
         self._commit(purge=True)
 
     async def owner(self, partition: int) -> str | None:
@@ -62,12 +57,20 @@ class Live:
         if not (events := self._ordered(batch)):
             return
         with self._stopping_on_failure():
-            number = self._applied[""] + 1
-            if self._apply(number, events):
+            entry, self._uncommitted = journal.learn(self._pipeline, self._desk, events), True
+            if Erase in map(type, events):
+                self._pipeline.engine.seal()
                 self._commit(purge=True)
             elif self._journal:
-                self._journal.append(number, events)
+                self._journal.append(entry)
                 await self._journal.sync()
+
+    async def opted_out(self, user: str) -> bool:
+        return self._desk.opted_out(user)
+
+    async def opt_out(self, user: str, out: bool) -> None:
+        with self._stopping_on_failure():
+            self._desk.opt_out(user, out)
 
     async def keep(self, stopped: Callable[[], bool]) -> None:
         """Commit now and then, until stopped."""
@@ -103,27 +106,8 @@ class Live:
             events.append(event)
         return sorted(events, key=attrgetter("time"))
 
-    def _apply(self, number: int, events: list[Event]) -> bool:
-        """Learn a batch, and say whether it erased anyone."""
-        self._desk.take(events, lambda events: self._step(number, events))
-        self._uncommitted = True
-        if erasing := Erase in map(type, events):
-            self._pipeline.engine.seal()
-        return erasing
-
-    def _step(self, number: int, events: Sequence[Event]) -> list[Prediction]:
-        predictions = self._pipeline.step(events)
-        self._applied.put("", number)  # straight after the step, when no preview can take it back
-        return predictions
-
     def _commit(self, *, purge: bool = False) -> None:
-        # 1. The logbook. Events that the journal gives again do not change it twice.
-        self._desk.logbook.commit()
-        # 2. The state, with the number of the last batch in it. A restart skips those up to it.
-        self._pipeline.commit()
-        # 3. Only now are the journal's events needless.
-        if self._journal:
-            self._journal.clear()
+        journal.commit(self._pipeline, self._desk, self._journal)
         if purge:
             self._pipeline.engine.purge()
         self._uncommitted = False

@@ -105,31 +105,32 @@ class Api:
         click: Click = await body(request, Click)
         click.time = time.time()
 
-        def log(desk: Desk) -> bool:
-            if logged := not desk.opted_out(click.user):
-                desk.logbook.click(click)
-            return logged
-
         async def take(partition: int) -> schema.Logged:
-            logged = await self._backend.run(partition, log)
-            if logged and self._backend.routes_requests and (url := _own_link(click)):
+            if await self._backend.opted_out(click.user):
+                return schema.Logged(False)
+            await self._backend.run(partition, lambda desk: desk.logbook.click(click))
+            if self._backend.routes_requests and (url := _own_link(click)):
                 await self._backend.submit([Incoming(Request(click.time, click.user, url), False)])
-            return schema.Logged(logged)
+            return schema.Logged(True)
 
         return await self._at_owner(request, self._partition(request, click.user), take)
 
     async def _opted_out(self, request: web.Request) -> web.Response:
         user = parameters(request, schema.UserQuery).user
-        return await self._for_user(request, user, lambda d: schema.OptOut(user, d.opted_out(user)))
+
+        async def look_up(partition: int) -> schema.OptOut:
+            return schema.OptOut(user, await self._backend.opted_out(user))
+
+        return await self._at_owner(request, self._partition(request, user), look_up)
 
     async def _opt_out(self, request: web.Request) -> web.Response:
         wish: schema.OptOut = await body(request, schema.OptOut)
 
-        def record(desk: Desk) -> schema.OptOut:
-            desk.opt_out(wish.user, wish.opt_out)
+        async def record(partition: int) -> schema.OptOut:
+            await self._backend.opt_out(wish.user, wish.opt_out)
             return wish
 
-        return await self._for_user(request, wish.user, record)
+        return await self._at_owner(request, self._partition(request, wish.user), record)
 
     async def _ranking(self, request: web.Request) -> web.Response:
         q = parameters(request, schema.RankingQuery)

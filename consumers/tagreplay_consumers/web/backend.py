@@ -21,3 +21,8 @@ class Backend(Protocol):
 
     async def submit(self, batch: Sequence[Incoming]) -> None:
         """Return once the events are durable and shape every answer."""
+
+    async def opted_out(self, user: str) -> bool: ...
+
+    async def opt_out(self, user: str, out: bool) -> None:
+        """Return once the wish is durable, and `opted_out` knows it."""

@@ -58,12 +58,14 @@ class Trials:
     ) -> Suggested:
         seconds = self._settings.deadline_ms / 1000 * (1 - _RESERVE)
         deadline = asyncio.get_running_loop().time() + seconds
+        if await backend.opted_out(query.user):
+            tags = await backend.run(partition, lambda desk: advise(desk, query, None, k))
+            return Suggested(tags, self._local[-1])
         # A post that is meant to be private is none of a remote's business.
         remotes = [] if query.private else list(self.remotes.addresses)
-        begun = await backend.run(partition, lambda desk: self._begin(desk, query, k, remotes))
-        if isinstance(begun, Suggested):
-            return begun
-        trial, local, question = begun
+        trial, local, question = await backend.run(
+            partition, lambda desk: self._begin(desk, query, k, remotes)
+        )
 
         async def ask(label: str) -> Answer:
             answer = await self.remotes.ask(label, question, deadline)
@@ -89,9 +91,7 @@ class Trials:
 
     def _begin(
         self, desk: Desk, query: SuggestQuery, k: int, remotes: list[str]
-    ) -> Suggested | tuple[Trial, dict[str, list[Suggestion]], Question]:
-        if desk.opted_out(query.user):
-            return Suggested(advise(desk, query, None, k), self._local[-1])
+    ) -> tuple[Trial, dict[str, list[Suggestion]], Question]:
         limit, deadline_ms = max(k, K), self._settings.deadline_ms
         local, answers = {}, {}
         desk.present()  # so that the first recommender's latency is not that of the last event

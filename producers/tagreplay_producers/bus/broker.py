@@ -25,6 +25,7 @@ _ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}")
 _LATEST_ONLY = {"cleanup.policy": "compact", "segment.ms": str(DAY * 1000)}
 _OWN_RETENTION = {
     "metrics": _LATEST_ONLY,
+    "opt-outs": _LATEST_ONLY,
     "sequencer": _LATEST_ONLY,
     "plain-writer": _LATEST_ONLY,
     "dead-letters": {"retention.ms": str(14 * DAY * 1000)},

@@ -17,6 +17,7 @@ from tagreplay_producers.bus.clients import Reader, Writer
 from tagreplay_producers.bus.lease import Lease
 
 EVENTS_PER_PARTITION = 500  # what a caller should aim for in each `write`
+_SINGLE_TOPICS = "sequencer", "predictions", "metrics", "dead-letters", "inbox", "opt-outs"
 _ENVELOPE_BYTES = 1 << 19
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -36,7 +37,7 @@ class Sequencer:
     """Give it the same numbered events again, and each partition gets only what it lacks."""
 
     def __init__(self, broker: Broker, partitions: int | None) -> None:
-        single = dict.fromkeys(("sequencer", "predictions", "metrics", "dead-letters", "inbox"), 1)
+        single = dict.fromkeys(_SINGLE_TOPICS, 1)
         self.partitions = broker.create({**single, "events": partitions})["events"]
         self._topic = broker.topic("events")
         with ExitStack() as stack:
@@ -46,7 +47,7 @@ class Sequencer:
             self.writer = stack.enter_context(closing(Writer(broker)))
             self.close = stack.pop_all().close
         self.newest = max(tails.values(), key=lambda t: (t.end, t.sent), default=None)
-        self._log = self.newest.log if self.newest else secrets.token_hex(8)
+        self._log = self.newest.log if self.newest else secrets.token_hex(16)
         self._ends = [tails[p].end if p in tails else 0 for p in range(self.partitions)]
 
     def write(

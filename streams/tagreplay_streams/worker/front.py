@@ -12,12 +12,15 @@ from tagreplay.errors import BusError
 from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Writer
 from tagreplay_streams.bridge import inbox
+from tagreplay_streams.following import Follower
+from tagreplay_streams.worker.opt_outs import OptOuts
 from tagreplay_streams.worker.service import Worker
 
 T = TypeVar("T")
 _APPLY_SECONDS = 30
 _MOVE_SECONDS = 5
 _POLL = 0.005
+_OPT_OUTS_UNREAD = "the opt-outs topic has not been read to its end"
 
 
 class Front:
@@ -29,10 +32,12 @@ class Front:
         self._worker: Worker | None = None
         self._writer: Writer | None = None
         self._writing = ThreadPoolExecutor(1)
+        self._opt_outs, self._follower = OptOuts(broker), Follower()
         self.partitions = 1
 
     def attach(self, worker: Worker, partitions: int) -> None:
         self.partitions, self._worker = partitions, worker
+        self._follower.start(self._opt_outs.follow)
 
     async def owner(self, partition: int) -> str | None:
         def found() -> bool:
@@ -52,17 +57,29 @@ class Front:
         self._attached()
         if not batch:
             return
-        try:
-            last = await asyncio.wrap_future(self._writing.submit(self._write, batch))
-        except BusError as error:
-            raise UnavailableError(str(error)) from None
+
+        def send(writer: Writer) -> int:
+            for incoming in batch:
+                writer.send((self._broker.topic("inbox"), 0), inbox.encode(incoming))
+            return writer.flush()
+
+        last = await self._write(send)
         await _until(
             lambda: (metrics := self._metrics()) is not None and metrics.inbox > last,
             _APPLY_SECONDS,
             "the events are in Kafka, but not yet learned: are the bridge and all workers running?",
         )
 
+    async def opted_out(self, user: str) -> bool:
+        await _until(lambda: self._opt_outs.offset >= 0, _MOVE_SECONDS, _OPT_OUTS_UNREAD)
+        return user in self._opt_outs
+
+    async def opt_out(self, user: str, out: bool) -> None:
+        offset = await self._write(lambda writer: self._opt_outs.write(writer, user, out))
+        await _until(lambda: self._opt_outs.offset > offset, _APPLY_SECONDS, _OPT_OUTS_UNREAD)
+
     def close(self) -> None:
+        self._follower.close()
         self._writing.shutdown(wait=False, cancel_futures=True)
         if self._writer:
             self._writer.close()
@@ -80,11 +97,15 @@ class Front:
         notice = metrics.notices.get(partition) if metrics else None
         return notice.address if notice and notice.address != self._attached().address else None
 
-    def _write(self, batch: Sequence[Incoming]) -> int:
-        self._writer = self._writer or Writer(self._broker, plain=True)
-        for incoming in batch:
-            self._writer.send((self._broker.topic("inbox"), 0), inbox.encode(incoming))
-        return self._writer.flush()
+    async def _write(self, send: Callable[[Writer], int]) -> int:
+        def write() -> int:
+            self._writer = self._writer or Writer(self._broker, plain=True)
+            return send(self._writer)
+
+        try:
+            return await asyncio.wrap_future(self._writing.submit(write))
+        except BusError as error:
+            raise UnavailableError(str(error)) from None
 
 
 async def _until(condition: Callable[[], bool], seconds: float, cause: str) -> None:
