@@ -11,6 +11,7 @@ import readers
 import scale
 import serving
 import streaming
+import streaming_faults
 from tagreplay_producers.synthetic import PAPER_POSTS
 
 BENCHMARKS = {
@@ -20,7 +21,8 @@ BENCHMARKS = {
         readers.readers,
         *(scale.start_up, scale.growth, scale.skew, scale.kills),
         *(serving.suggestions, serving.dashboard),
-        *(streaming.peers, streaming.partitions, streaming.latency),
+        *(streaming.peers, streaming.partitions, streaming.workers, streaming.latency),
+        streaming_faults.kafka_kills,
     )
 }
 

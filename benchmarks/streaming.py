@@ -1,6 +1,7 @@
 """The Kafka pipeline beside its peers, on one broker. The broker's CPU time is left out."""
 
 import os
+import signal
 import sys
 import time
 from contextlib import closing, contextmanager
@@ -13,21 +14,24 @@ from inputs import write_jsonl
 from measure import command, finish, row, start
 from tagreplay.envelopes import Metrics
 from tagreplay_producers.bus.clients import Reader
+from tagreplay_streams.following import MetricsFeed
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from brokers import OUTSIDE, Server, Topics
 
 PEER = [os.environ.get("PEERS_PYTHON", sys.executable), str(Path(__file__).with_name("peers.py"))]
-WORKER = "worker", "--recommenders", "lr-t+bll", "--until-end"
+ENGINE = "--recommenders", "lr-t+bll"
+WORKER = "worker", *ENGINE, "--until-end"
+ROUNDS = 3
 
 
 @contextmanager
-def broker(folder):
-    """noida-db: Tansu takes seconds to form a group, and has wrong end offsets for batches."""
+def broker(folder, kind="noida"):
+    """noida-db by default: Tansu takes seconds to form a group, and has wrong end offsets for batches."""
     if OUTSIDE:
         yield OUTSIDE
     else:
-        with closing(Server("noida", folder / "broker")) as server:
+        with closing(Server(kind, folder / "broker")) as server:
             yield server.address
 
 
@@ -36,6 +40,13 @@ def sample(folder, posts, seed):
     command("demo")  # leaves the compiled code on disk
     path = write_jsonl(folder / "events.jsonl", posts // 4, seed)
     return path, path.read_bytes().count(b"\n")
+
+
+def speed_for(path, seconds):
+    """The `--speed` at which a sorted file plays in so many seconds."""
+    lines = path.read_bytes().splitlines()
+    first, last = (msgspec.json.decode(line)["time"] for line in (lines[0], lines[-1]))
+    return (last - first) / seconds
 
 
 def rate(work, events, cost, *more):
@@ -66,30 +77,78 @@ def peers(folder, posts, seed):
 
 
 def partitions(folder, posts, seed):
-    """One worker's cost by partition count, and two workers against one."""
+    """One worker's cost by partition count."""
     path, events = sample(folder, posts, seed)
     with broker(folder) as address:
-        for count, workers in ((1, 1), (2, 1), (4, 1), (8, 1), (16, 1), (2, 2)):
+        for count in 1, 2, 4, 8, 16:
             topics = Topics(address)
             command("produce", path, "--partitions", count, *topics.options)
-            started = [start(*WORKER, *topics.options) for _ in range(workers)]
-            costs = [finish(process) for process in started]
-            cpu = sum(cost.cpu_seconds for cost in costs)
-            seconds = f"{max(cost.seconds for cost in costs):.1f} s"
+            rate(f"{count} partitions", events, command(*WORKER, *topics.options))
+
+
+def workers(folder, posts, seed):
+    """One worker's CPU time against the busier of two, which is what two machines would wait for.
+
+    It counts from the first event to the last metrics record, in a group that has already formed.
+    """
+    path, events = sample(folder, posts, seed)
+    with broker(folder) as address:
+        for count in 2, 4:
+            rounds = [
+                [_working(folder, Topics(address), path, count, size) for size in (1, 2)]
+                for _ in range(ROUNDS)
+            ]
+            ratios = [one / max(two) for [one], two in rounds]
+            [one], two = rounds[np.argsort(ratios)[ROUNDS // 2]]
             row(
-                f"{count} partitions",
-                f"{workers} workers",
-                seconds,
-                f"{events / cpu:,.0f} per CPU-second",
+                f"{count} partitions, {events:,} events",
+                f"one: {one:.1f} s",
+                f"two: {max(two):.1f} and {min(two):.1f} s",
+                f"{one / max(two):.2f}x, the median of {', '.join(f'{r:.2f}' for r in ratios)}",
             )
+
+
+def _working(folder, topics, path, partitions, size):
+    """The CPU seconds that each worker of a group takes for the file."""
+    with path.open("rb") as file:
+        first = {**msgspec.json.decode(file.readline()), "time": 0}
+    (folder / "first.jsonl").write_bytes(msgspec.json.encode(first))
+    command("produce", folder / "first.jsonl", "--partitions", partitions, *topics.options)
+    worker = *ENGINE, "--session-timeout", 300, *topics.options
+    states = [folder / f"{topics.broker.prefix}{number}" for number in range(size)]
+    group = [start("worker", *worker, "--state", state) for state in states]
+    try:
+        while not (topics.members() == size and topics.count("metrics")):
+            time.sleep(0.2)
+        time.sleep(2)
+        # They sleep while the log is written, and so have a backlog and never wait for input.
+        for process in group:
+            process.send_signal(signal.SIGSTOP)
+        command("produce", path, *topics.options)
+        before = [_cpu_seconds(process) for process in group]
+        for process in group:
+            process.send_signal(signal.SIGCONT)
+        with closing(MetricsFeed(topics.broker, partitions)) as feed:
+            while not feed.finished():
+                if any(process.poll() is not None for process in group):
+                    sys.exit("a worker has failed")
+                feed.poll(0.2)
+        return [_cpu_seconds(process) - used for process, used in zip(group, before, strict=True)]
+    finally:
+        for process in group:
+            process.kill()
+            process.communicate()
+
+
+def _cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")  # user and system
 
 
 def latency(folder, posts, seed):
     """From the sending of a post to reading a metrics record that covers it, at 5,000 events/s."""
     path, events = sample(folder, posts // 3, seed)
-    lines = path.read_bytes().splitlines()
-    first, last = (msgspec.json.decode(line)["time"] for line in (lines[0], lines[-1]))
-    speed = (last - first) / (events / 5000)
+    speed = speed_for(path, events / 5000)
     with broker(folder) as address:
         topics = Topics(address)
         started = [

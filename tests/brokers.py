@@ -91,6 +91,13 @@ class Topics:
         with closing(Reader(self.broker)) as reader:
             return sum(reader.ends(places).values()) if places else 0
 
+    def members(self):
+        """How many workers are in the group, once it has settled."""
+        name = self.broker.topic("workers")
+        with self.broker.admin() as admin:
+            group = admin.describe_groups([name])[name]
+        return len(group["members"]) if group["group_state"] == "Stable" else 0
+
     def read(self, name):
         places, found = self.places(name), []
         with closing(Reader(self.broker)) as reader:
