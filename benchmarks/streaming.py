@@ -27,7 +27,7 @@ ROUNDS = 3
 
 @contextmanager
 def broker(folder, kind="noida"):
-    """noida-db by default: Tansu takes seconds to form a group, and has wrong end offsets for batches."""
+    """Tansu takes seconds to form a group, and has wrong end offsets for batches."""
     if OUTSIDE:
         yield OUTSIDE
     else:
