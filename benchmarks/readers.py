@@ -1,25 +1,25 @@
 """Every reader at two sizes, and the combined log against the apachelogs package."""
 
 import gc
+import os
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 
 from formats import FILES
 from inputs import ordered
-from measure import row
-from tagreplay_producers.formats import FORMATS
+from measure import row, timed
+from tagreplay_producers.formats import FORMATS, access_log
 from tagreplay_producers.intake import Intake
 from tagreplay_producers.site import Site
 from tagreplay_producers.source import ReadOptions, Source
 
 
 def readers(folder, posts, seed):
-    """CPU time a record and peak memory, from files to sorted events, at a tenth and full size."""
+    """CPU time a record and the main process's peak memory, at a tenth and at full size."""
     sizes = [write_folders(folder / str(size), size, seed) for size in (posts // 10, posts)]
     row("format", "a tenth", "full size")
     row("---", "---", "---")
@@ -58,9 +58,9 @@ def in_own_process(folder):
 
 def cpu_seconds(work):
     gc.disable()  # the command hardly collects either
-    started = time.process_time()
+    started = sum(os.times()[:4])  # with child processes
     work()
-    seconds = time.process_time() - started
+    seconds = sum(os.times()[:4]) - started
     gc.enable()
     return seconds
 
@@ -81,24 +81,28 @@ def against_apachelogs(log):
         sample = list(islice(file, 20_000))
         lines = len(sample) + sum(1 for _ in file)
     theirs = len(sample) / best_of_three(lambda: drain(LogParser(COMBINED).parse_lines(sample)))
-    source, site = Source(log, log.name, ReadOptions(), print), Site.load("bibsonomy")
+    source = Source(log, log.name, ReadOptions(), print)
     cases = {
-        "lines to requests": lambda: drain(FORMATS["combined"].read([source])),
-        "also routed, fingerprinted and spooled": lambda: Intake(site=site).read([log]).close(),
+        "lines to requests": lambda: drain(starmap(access_log.parser(source), source.chunks())),
+        "also routed, fingerprinted and sorted": lambda: drain(intake().read([log]).blocks()),
     }
-    row("combined log", "lines a CPU second", "against apachelogs")
-    row("---", "---", "---")
-    row("apachelogs, lines to entries", f"{theirs:,.0f}", "1x")
+    row("combined log", "lines a CPU second", "against apachelogs", "lines a second")
+    row("---", "---", "---", "---")
+    row("apachelogs, lines to entries", f"{theirs:,.0f}", "1x", "")
     for name, work in cases.items():
-        ours = lines / best_of_three(work)
-        row(name, f"{ours:,.0f}", f"{ours / theirs:.1f}x")
+        ours, fastest = lines / best_of_three(work), lines / min(timed(work) for _ in range(3))
+        row(name, f"{ours:,.0f}", f"{ours / theirs:.1f}x", f"{fastest:,.0f}")
+
+
+def intake():
+    return Intake(site=Site.load("bibsonomy"))
 
 
 def measure_one(folder):
-    intake = Intake(site=Site.load("bibsonomy"))
-    seconds = cpu_seconds(lambda: drain(intake.read([folder]).blocks()))
-    assert {(source.format, source.rejected) for source in intake.sources} == {(folder.name, 0)}
-    records = sum(source.accepted for source in intake.sources)
+    reader = intake()
+    seconds = cpu_seconds(lambda: drain(reader.read([folder]).blocks()))
+    assert {(source.format, source.rejected) for source in reader.sources} == {(folder.name, 0)}
+    records = sum(source.accepted for source in reader.sources)
     # Not ru_maxrss, which starts at the parent's size.
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
     print(f"{records:,} records, {seconds / records * 1e6:.1f} µs each, {peak:.0f} MB")

@@ -92,6 +92,14 @@ def test_stack_exchange(read):
     ]
 
 
+def test_an_answer_and_a_comment_of_one_moment_are_two_views(read):
+    posts = '<posts><row Id="2" PostTypeId="2" ParentId="1" CreationDate="4" OwnerUserId="7"/>'
+    comments = '<comments><row PostId="2" CreationDate="4" UserId="7"/>'
+    views = [Interaction(4, "7", "resource", resource="1")] * 2
+    assert read({"Posts.xml": posts, "Comments.xml": comments}) == views
+    assert read({"Posts copy.xml": posts, "Comments copy.xml": comments}) == views
+
+
 def test_movielens_ratings_are_views_and_titles_are_joined(read):
     files = {
         "tags.csv": "userId,movieId,tag,timestamp\n1,7,x,9\n",

@@ -33,6 +33,15 @@ def parquet(**columns):
     return file.getvalue()
 
 
+def with_a_huge_count():
+    """The footer claims 2^48 tags, and Polars aborts when it cannot allocate them."""
+    frame = polars.DataFrame({"user": ["u"], "item": [1], "time": [1], "tags": [["a", "b"]]})
+    frame.write_parquet(file := io.BytesIO(), compression="uncompressed")
+    whole, before = file.getvalue(), b"element\x15\x00\x16"
+    damaged = whole[:-8].replace(before + b"\x04", before + b"\xfe\xff\xff\xff\xff\xff\x7f")
+    return damaged + (int.from_bytes(whole[-8:-4], "little") + 6).to_bytes(4, "little") + b"PAR1"
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -149,6 +158,7 @@ def test_privacy_is_read_and_never_guessed(read):
         (f"[{json.dumps(ROW)},", "cut short"),
         (f"[{json.dumps(ROW)},\n" + '{"a":' * 100_000, "a:2: .*nested too deeply"),
         (parquet(user=["u"])[:-9], "not readable as Parquet"),
+        (with_a_huge_count(), "a: not readable as Parquet: it crashed"),
         (b"PK\x03\x04" + bytes(40), "workbook"),
         ("userID\tartistID\ttagID\ttimestamp\n1\t2\t3\t4", r"tags\.dat"),
     ],

@@ -11,7 +11,6 @@ from tagreplay.events import MAX_TAGS, Post
 from tagreplay_producers.spool import Spool
 
 GAP = 600
-_encode = msgspec.msgpack.Encoder().encode
 
 
 def join_assignments(rows: Iterable[Post]) -> Iterator[Post]:
@@ -33,7 +32,7 @@ def join_assignments(rows: Iterable[Post]) -> Iterator[Post]:
 def _in_time_order(rows: Iterator[Post]) -> Iterator[Post]:
     with closing(Spool[Post](Post)) as spool:
         while batch := list(islice(rows, 4096)):
-            spool.add(list(map(_encode, batch)), [row.time for row in batch])
+            spool.add(msgspec.msgpack.encode(batch), [row.time for row in batch])
         for block, _ in spool.blocks():
             yield from block
 

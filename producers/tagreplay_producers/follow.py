@@ -18,6 +18,7 @@ from tagreplay.times import FUTURE_ALLOWANCE
 from tagreplay_producers import json_records
 from tagreplay_producers.formats import LINE_FORMATS
 from tagreplay_producers.formats.base import LineParser
+from tagreplay_producers.parcels import pack
 from tagreplay_producers.source import MAX_LINE, Source
 from tagreplay_producers.spool import KEY, Keys
 from tagreplay_producers.tail import OpenFile, Tail
@@ -136,11 +137,12 @@ class FollowedTraffic(Traffic):
     ) -> None:
         # A rotated file is a source of its own, as it will be in a later read.
         name = followed.source.name + (f" ({generation})" if generation else "")
-        events, _, times, marks = self._prepared(name, self._counted(followed, first, data))
-        keys = np.zeros(len(events), KEY)
-        keys["time"], keys["mark"], keys["source"] = times, marks, self._number(name)
-        self._later += len(events)
-        queue.add(events, keys, self.clock())
+        parcel = pack(name, self._counted(followed, first, data), self._site)
+        self._admit(parcel)
+        keys = np.zeros(len(parcel.times), KEY)
+        keys["time"], keys["mark"], keys["source"] = parcel.times, parcel.marks, self._number(name)
+        self._later += len(keys)
+        queue.add(parcel.events(), keys, self.clock())
 
     def _released(self, queue: "_Queue", until: float) -> Block:
         block, overlapping = queue.release(until)

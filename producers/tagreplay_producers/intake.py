@@ -4,13 +4,16 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Router
+from tagreplay_producers.chunks import read_lines
 from tagreplay_producers.follow import FollowedTraffic, can_follow
 from tagreplay_producers.formats import FORMATS, json_table, table
+from tagreplay_producers.parcels import Parcel, pack
+from tagreplay_producers.processes import Cores
 from tagreplay_producers.source import ReadOptions, Reject, Source
 from tagreplay_producers.traffic import Traffic
 
@@ -41,7 +44,7 @@ class Intake:
         With `follow`, the traffic goes on with what is later written to logs and event files.
         """
         traffic = FollowedTraffic(self._site) if follow else Traffic(self._site)
-        with ExitStack() as copies, ExitStack() as on_failure:
+        with ExitStack() as copies, ExitStack() as on_failure, closing(Cores()) as cores:
             on_failure.callback(traffic.close)
             found = (source for path in paths for source in self._open(Path(path), copies))
             self.sources = list({source.path.resolve(): source for source in found}.values())
@@ -49,7 +52,7 @@ class Intake:
             if follow and not followed:
                 raise SettingsError("--follow needs an uncompressed log or file of events")
             for sources in _groups(s for s in self.sources if s.format and s not in followed):
-                self._read_group(sources, traffic)
+                self._read_group(sources, traffic, cores)
             if isinstance(traffic, FollowedTraffic):
                 for source in followed:
                     traffic.follow(source, self._require_format, self._on_progress)
@@ -57,10 +60,16 @@ class Intake:
             on_failure.pop_all()
         return traffic
 
-    def _read_group(self, sources: list[Source], traffic: Traffic) -> None:
-        for source, events in FORMATS[sources[0].format].read(sources):
-            traffic.add(source.name, events)
-            self._on_progress(len(traffic))
+    def _read_group(self, sources: list[Source], traffic: Traffic, cores: Cores) -> None:
+        for source, part in FORMATS[sources[0].format].read(sources):
+            parcels: Iterable[Parcel]
+            if isinstance(part, list):
+                parcels = [pack(source.name, part, self._site)]
+            else:
+                parcels = read_lines(source, part, self._site, cores)
+            for parcel in parcels:
+                traffic.add_parcel(source.origin, parcel)
+                self._on_progress(len(traffic))
         for source in sources:
             self._finish(source)
             traffic.rejected += source.rejected

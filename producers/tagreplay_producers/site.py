@@ -51,6 +51,7 @@ class Site:
     """
 
     def __init__(self, text: str) -> None:
+        self._text = text
         profile = msgspec.convert(tomllib.loads(text), _Profile)
         self._hosts = tuple(f".{host.lower()}" for host in profile.hosts)
         self._tag_separator = re.compile(profile.tag_separator)
@@ -64,6 +65,9 @@ class Site:
         self._pages: dict[str, _Page | str] = {}
         self._search = lru_cache(1 << 12)(self._find_search)
         self._is_bot = lru_cache(1 << 14)(self._find_bot)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Site, (self._text,)
 
     @classmethod
     def load(cls, name: str | Path) -> Self:

@@ -1,5 +1,6 @@
 """One input file: its text, and what was read, rejected and dropped from it."""
 
+import copy
 import json
 import re
 import time
@@ -11,7 +12,7 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from io import TextIOWrapper
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Self
 
 from msgspec import Struct
 from xopen import xopen
@@ -60,6 +61,7 @@ class Source:
         self, path: Path, name: str, options: ReadOptions, on_reject: Callable[[Reject], None]
     ) -> None:
         self.path, self.name, self.options = path, name, options
+        self.origin = name  # files of one origin never overlap: their equal events all count
         self._on_reject = on_reject
         self.format = ""
         self.accepted = 0  # records that were understood, dropped ones included
@@ -70,6 +72,16 @@ class Source:
         self.warnings: list[str] = []
         self.aliases: Lookup | None = None  # resources by the other names that requests use
         self.dates = Dates(options.timezone, options.time_format, options.date_order)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, also in another process, knows the file's start and has counted nothing."""
+        known = {"format": self.format, "encoding": self.encoding, "head": self.head}
+        return Source, (self.path, self.name, self.options, None), known
+
+    def twin(self, on_reject: Callable[[Reject], None]) -> Self:
+        twin = copy.copy(self)
+        twin._on_reject = on_reject
+        return twin
 
     @cached_property
     def encoding(self) -> str:
@@ -103,7 +115,12 @@ class Source:
             yield TextIOWrapper(file, self.encoding, "surrogateescape", newline)
 
     def chunks(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
-        """Runs of whole lines, each with the number of its first line."""
+        """Runs of whole lines, each with the number of its first. A rejected line is empty."""
+        for first, text in self.unchecked_chunks(newline):
+            yield first, text if self.within_limit(first, text) else "\n"
+
+    def unchecked_chunks(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
+        """Runs of whole lines. A line past the limit comes cut, alone."""
         line = 1
         with self.text(newline) as file:
             while text := file.read(_CHUNK):
@@ -112,13 +129,20 @@ class Source:
                     text += file.readline(MAX_LINE + 1 - (len(text) - start))
                 lines = text.count("\n")
                 if len(text) - start > MAX_LINE and not text.endswith("\n"):
-                    cause = f"the line is longer than {MAX_LINE:,} characters"
-                    self.reject(line + lines, cause, text[start : start + 200])
+                    if start:
+                        yield line, text[:start]
+                    line, lines, text = line + lines, 1, text[start:]
                     while (rest := file.readline(_CHUNK)) and not rest.endswith("\n"):
                         pass
-                    text, lines = text[:start] + "\n", lines + 1
                 yield line, text
                 line += lines
+
+    def within_limit(self, first: int, text: str) -> bool:
+        """False after rejecting a line that came cut."""
+        if len(text) <= MAX_LINE or "\n" in text:
+            return True
+        self.reject(first, f"the line is longer than {MAX_LINE:,} characters", text[:200])
+        return False
 
     def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
         """Every line with its number, without the line end."""
@@ -151,7 +175,9 @@ class Source:
         text = record if isinstance(record, str) else _as_json(record)
         if UNDECODED.search(text):
             cause = f"not valid {self.encoding}: name the encoding, as in --encoding cp1252"
-        reject = Reject(self.name, line, _printable(cause), _printable(text))
+        self.report(Reject(self.name, line, _printable(cause), _printable(text)))
+
+    def report(self, reject: Reject) -> None:
         self.rejected += 1
         self.first_reject = self.first_reject or reject
         self._on_reject(reject)

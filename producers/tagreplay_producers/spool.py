@@ -13,15 +13,14 @@ from tagreplay.envelopes import packed_array
 
 T = TypeVar("T")
 # What travels with each record: its time, its place in the input, and two numbers of the caller's.
-KEY = np.dtype([("time", "f8"), ("place", "i8"), ("mark", "u8"), ("source", "u8")])
+KEY = np.dtype([("time", "f8"), ("place", "f8"), ("mark", "u8"), ("source", "u8")])
 Keys = NDArray[np.void]
 
-_RUN_RECORDS = 1 << 19
-# Input that comes in order needs no long runs, and short ones stay in the processor's cache.
-_ORDERED_RUN_RECORDS = 1 << 14
-_RUN_BYTES = 1 << 27
-_PAGE = 2048
+_RUN_RECORDS = 1 << 18
+_RUN_BYTES = 1 << 25
+_PAGE = 1024
 _BLOCK = 8192
+_split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 class _Page(NamedTuple):
@@ -32,35 +31,30 @@ class _Page(NamedTuple):
 
 
 class Spool(Generic[T]):
-    """Takes MessagePack records in any order, and gives them back decoded, in time order.
+    """Takes MessagePack arrays of records in any order, and gives the records back in time order.
 
-    Sorted runs go to an unnamed temporary file in pages. Equal times keep their input order.
+    They go to an unnamed temporary file in runs of pages. Few pages of a run overlap in time, so
+    merging holds few at once. Equal times keep their input order.
     """
 
     def __init__(self, kind: Any) -> None:
         self._decode = msgspec.msgpack.Decoder(list[kind]).decode
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._pages: list[_Page] = []
-        self._records: list[bytes] = []
-        self._keys: list[Keys] = []
-        self._bytes = 0
-        self._ordered = True  # whether all in hand is later than the middle of the last run
-        self._middle = -np.inf
+        self._run: list[tuple[bytes, Keys]] = []
+        self._records = self._bytes = 0  # of the run
         self.count = 0
 
-    def add(
-        self, records: list[bytes], times: ArrayLike, marks: ArrayLike = 0, source: int = 0
-    ) -> None:
-        keys = np.empty(len(records), KEY)
+    def add(self, packed: bytes, times: ArrayLike, marks: ArrayLike = 0, source: int = 0) -> None:
+        if not (count := np.size(times)):
+            return
+        keys = np.empty(count, KEY)
         keys["time"], keys["mark"], keys["source"] = times, marks, source
-        keys["place"] = np.arange(self.count, self.count + len(records))
-        self.count += len(records)
-        self._records += records
-        self._keys.append(keys)
-        self._bytes += sum(map(len, records))
-        self._ordered &= bool((keys["time"] >= self._middle).all())
-        enough = min(_ORDERED_RUN_RECORDS, _RUN_RECORDS) if self._ordered else _RUN_RECORDS
-        if len(self._records) >= enough or self._bytes >= _RUN_BYTES:
+        keys["place"] = np.arange(self.count, self.count + count)
+        self.count += count
+        self._run.append((packed, keys))
+        self._records, self._bytes = self._records + count, self._bytes + len(packed)
+        if self._records >= _RUN_RECORDS or self._bytes >= _RUN_BYTES:
             self._spill()
 
     def blocks(self) -> Iterator[tuple[list[T], Keys]]:
@@ -79,26 +73,38 @@ class Spool(Generic[T]):
             items, keys = _sorted(items, _joined(parts))
             # No page that is still unread holds anything before the next page's first time.
             end = int(keys["time"].searchsorted(following.first_time)) if following else len(keys)
-            if end:
-                yield items[:end], keys[:end]
-            items, parts = items[end:], [keys[end:]]
+            block, items, parts = items, items[end:], [keys[end:]]
+            del block[end:]
+            if block:
+                yield block, keys[:end]
             enough = max(_BLOCK, 2 * len(items))
 
     def close(self) -> None:
         self._file.close()
 
     def _spill(self) -> None:
-        if not self._records:
-            return
-        records, keys = _sorted(self._records, _joined(self._keys))
-        for start in range(0, len(records), _PAGE):
-            page = records[start : start + _PAGE]
-            data = keys[start : start + _PAGE].tobytes() + packed_array(page)
-            self._pages.append(_Page(keys["time"][start], self._file.tell(), len(page), len(data)))
-            self._file.write(data)
+        for packed, keys in self._run if _serve_as_pages(self._run) else _paged(self._run):
+            size = keys.nbytes + len(packed)
+            self._pages.append(_Page(keys["time"].min(), self._file.tell(), len(keys), size))
+            self._file.writelines([keys.tobytes(), packed])
         self._file.flush()
-        self._ordered, self._middle = True, keys["time"][len(keys) // 2]
-        self._records, self._keys, self._bytes = [], [], 0
+        self._run, self._records, self._bytes = [], 0, 0
+
+
+def _serve_as_pages(run: list[tuple[bytes, Keys]]) -> bool:
+    """Whether the arrays are short, and only neighbours overlap: so it is with a log."""
+    firsts = np.array([keys["time"].min() for _, keys in run])
+    lasts = np.maximum.accumulate([keys["time"].max() for _, keys in run])
+    return all(len(keys) <= 8 * _PAGE for _, keys in run) and bool(all(firsts[2:] >= lasts[:-2]))
+
+
+def _paged(run: list[tuple[bytes, Keys]]) -> Iterator[tuple[bytes, Keys]]:
+    records: list[Any] = []
+    for packed, _ in run:
+        records += _split(packed)
+    records, keys = _sorted(records, _joined([keys for _, keys in run]))
+    for start in range(0, len(records), _PAGE):
+        yield packed_array(records[start : start + _PAGE]), keys[start : start + _PAGE]
 
 
 def _joined(parts: list[Keys]) -> Keys:
@@ -109,5 +115,6 @@ def _sorted(items: list[T], keys: Keys) -> tuple[list[T], Keys]:
     times, places = keys["time"], keys["place"]
     if (times[1:] >= times[:-1]).all() and (places[1:] > places[:-1]).all():
         return items, keys
-    order = np.lexsort((places, times))
-    return [items[place] for place in order.tolist()], keys.take(order)
+    # Time and place as one complex number: unlike lexsort, this merges what is already in order.
+    order = keys.view(np.complex128)[::2].argsort(kind="stable")
+    return np.fromiter(items, object, len(items))[order].tolist(), keys.take(order)

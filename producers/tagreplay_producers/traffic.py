@@ -1,26 +1,17 @@
 """Events from any number of sources, merged into time order without repeats."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import compress
-from operator import attrgetter
-from typing import Any
+from collections.abc import Iterator
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
 
 from tagreplay.blocks import Block, Fingerprints
-from tagreplay.errors import SettingsError
-from tagreplay.events import Event, Interaction, Post, RawEvent, Request, Router
+from tagreplay.events import Event, RawEvent, Router
 from tagreplay_producers.lookup import Lookup
-from tagreplay_producers.site import Site, built_in
+from tagreplay_producers.parcels import Parcel, pack
 from tagreplay_producers.spool import Keys, Spool
 
-_encode = msgspec.msgpack.Encoder().encode
-_time = attrgetter("time")
 _OCCURRENCE_STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,8 +32,11 @@ class Traffic:
         return self._spool.count
 
     def add(self, source: str, events: list[RawEvent]) -> None:
-        _, records, times, marks = self._prepared(source, events)
-        self._spool.add(records, times, marks, self._number(source))
+        self.add_parcel(source, pack(source, events, self._site))
+
+    def add_parcel(self, source: str, parcel: Parcel) -> None:
+        self._admit(parcel)
+        self._spool.add(parcel.packed, parcel.times, parcel.marks, self._number(source))
 
     def blocks(self) -> Iterator[Block]:
         self.overlapping = 0
@@ -60,52 +54,11 @@ class Traffic:
     def _number(self, source: str) -> int:
         return self._sources.setdefault(source, len(self._sources))
 
-    def _prepared(
-        self, source: str, events: list[RawEvent]
-    ) -> tuple[list[Any], list[bytes], NDArray[np.float64], Fingerprints]:
-        """The events to replay, their encodings and times, and a hash of each as it was given."""
-        kinds = list(map(type, events))
-        only_requests = Request in kinds and kinds.count(Request) == len(kinds)
-        self.posts += 0 if only_requests else kinds.count(Post)
-        contents: Iterable[bytes]
-        if Request in kinds:
-            given, events = self._route(source, events, only_requests)
-            records, contents = list(map(_encode, events)), map(_encode, given)
-        else:
-            records = contents = list(map(_encode, events))
-        times = np.fromiter(map(_time, events), np.float64, len(events))
-        marks = np.fromiter(map(xxh3_64_intdigest, contents), np.uint64, len(events))
-        return events, records, times, marks
-
-    def _route(
-        self, source: str, events: list[RawEvent], only_requests: bool
-    ) -> tuple[list[RawEvent], list[RawEvent]]:
-        """The events that are kept: as given, and with requests turned into interactions."""
-        if self._site is None:
-            raise SettingsError(
-                f"{source} holds requests, which need a site profile: "
-                f"add --site with one of {', '.join(built_in())}, or with a file of your own"
-            )
-        route = self._site.route if isinstance(self._site, Site) else partial(map, self._site)
-        results: list[Any]
-        if only_requests:
-            results = list(route(events))  # type: ignore[arg-type]
-        else:
-            routed = iter(route([event for event in events if type(event) is Request]))
-            results = [next(routed) if type(event) is Request else event for event in events]
-        if reasons := [result for result in results if type(result) is str]:
-            self.dropped.update(reasons)
-            kept = [type(result) is not str for result in results]
-            events, results = list(compress(events, kept)), list(compress(results, kept))
-        for aliases in self.aliases:
-            results = [_renamed(result, aliases) for result in results]
-        return events, results
-
-
-def _renamed(event: Event, aliases: Lookup) -> Event:
-    if type(event) is Interaction and event.resource and (name := aliases.get(event.resource)):
-        return msgspec.structs.replace(event, resource=name)
-    return event
+    def _admit(self, parcel: Parcel) -> None:
+        self.posts += parcel.posts
+        self.dropped.update(parcel.dropped)
+        for aliases in self.aliases if parcel.requests else ():
+            parcel.rename(aliases)
 
 
 def distinct(keys: Keys) -> tuple[Fingerprints, NDArray[np.bool_]]:

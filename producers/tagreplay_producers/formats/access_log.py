@@ -10,7 +10,7 @@ from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import MAX_TEXT, RawEvent, Request
 from tagreplay.times import TIME_LIMIT
 from tagreplay_producers.dates import Dates
-from tagreplay_producers.formats.base import Batches, LineParser, line_batches
+from tagreplay_producers.formats.base import Batches, LineParser
 from tagreplay_producers.log_format import LogFormat, field_name
 from tagreplay_producers.log_users import LogUsers
 from tagreplay_producers.source import Source
@@ -26,9 +26,9 @@ _READ = (*_TIMES, *_URLS, "request_method", "status", "http_referer", "http_user
 _PIECE = 1 << 16  # characters that are matched at once
 _ODD_PIECE = 1 << 10  # and that one odd line takes down the slower path with it
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
+_PAST_HOUR = re.compile(r":([0-9]{2}):([0-5][0-9]|60) ([+-].+)")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _STATUSES = {str(status): status for status in range(1000)} | {"000": 0, "009": 9, "-": 0}
-_ABSENT: dict[str, str | None] = {"": None, "-": None}
 
 
 def recognises(source: Source) -> bool:
@@ -41,8 +41,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(sources: list[Source]) -> Batches:
-    for source in sources:
-        yield from line_batches(source, parser(source))
+    return ((source, parser) for source in sources)
 
 
 def parser(source: Source) -> LineParser:
@@ -166,8 +165,8 @@ class _Log:
             return list(map(self._dates.seconds, stamps))
         stamps = columns["time_local"]
         try:
-            return [_hour(stamp[:14], stamp[20:]) + _PAST_HOUR[stamp[14:20]] for stamp in stamps]
-        except (ValueError, KeyError, OverflowError):
+            return [_hour(stamp[:14]) + _past_hour(stamp[14:]) for stamp in stamps]
+        except (ValueError, OverflowError):
             cause = f"time {quoted(stamps[0])} is not like 31/Dec/2011:23:59:59 +0100"
             raise InputError(cause) from None
 
@@ -181,7 +180,7 @@ def _has_long_line(text: str) -> bool:
 def _joined_urls(columns: Columns) -> list[str]:
     queries: Iterable[str] = columns.get("query") or columns.get("args") or repeat("")
     return [
-        path if query in _ABSENT else f"{path}?{query.removeprefix('?')}"
+        path if query in ("", "-") else f"{path}?{query.removeprefix('?')}"
         for path, query in zip(columns["uri"], queries, strict=False)
     ]
 
@@ -197,15 +196,22 @@ def _unescape(field: str) -> str:
     return plain.decode(errors="backslashreplace")
 
 
-_PAST_HOUR = {f":{m:02}:{s:02}": 60 * m + s for m in range(60) for s in range(61)}
-
-
-@lru_cache(4096)
-def _hour(start: str, zone: str) -> float:
+@lru_cache(1 << 12)
+def _hour(text: str) -> float:
+    """The start of an hour such as `31/Dec/2011:23`, in UTC."""
     # Not strptime: its month names follow the machine's locale.
-    day, month, rest = start.split("/")
+    day, month, rest = text.split("/")
     year, hour = rest.split(":")
+    if int(year) < 1970:
+        raise ValueError(text)
     number = _MONTHS.index(month.lower()) + 1
-    if int(year) < 1970 or not zone.startswith((" +", " -")):
-        raise ValueError(start)
-    return datetime.fromisoformat(f"{year}-{number:02}-{day}T{hour}:00:00{zone[1:]}").timestamp()
+    return datetime.fromisoformat(f"{year}-{number:02}-{day}T{hour}:00Z").timestamp()
+
+
+@lru_cache(1 << 13)
+def _past_hour(text: str) -> float:
+    """The seconds that the rest of a time, such as `:59:59 +0100`, adds to that."""
+    if not (match := _PAST_HOUR.fullmatch(text)):
+        raise ValueError(text)
+    minute, second, zone = match.groups()
+    return datetime.fromisoformat(f"1970-01-01T00:{minute}{zone}").timestamp() + int(second)

@@ -7,9 +7,11 @@ from typing import Protocol
 from tagreplay.events import RawEvent
 from tagreplay_producers.source import Source
 
-Batches = Iterator[tuple[Source, list[RawEvent]]]
 # From the number of a first line, and whole lines, to their events.
 LineParser = Callable[[int, str], list[RawEvent]]
+ParserMaker = Callable[[Source], LineParser]
+# Some of a file's events. For a file whose lines stand alone, the way to parse all of them.
+Batches = Iterator[tuple[Source, list[RawEvent] | ParserMaker]]
 _BATCH = 4096
 
 
@@ -23,11 +25,6 @@ class Format(Protocol):
 
 class LineFormat(Format, Protocol):
     def parser(self, source: Source) -> LineParser: ...
-
-
-def line_batches(source: Source, parse: LineParser) -> Batches:
-    for first, text in source.chunks():
-        yield source, parse(first, text)
 
 
 def batches(source: Source, events: Iterable[RawEvent | None]) -> Batches:

@@ -6,7 +6,7 @@ from functools import partial
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import RawEvent
 from tagreplay_producers import json_records
-from tagreplay_producers.formats.base import Batches, LineParser, batches, line_batches
+from tagreplay_producers.formats.base import Batches, LineParser, batches
 from tagreplay_producers.json_records import Record
 from tagreplay_producers.log_users import LogUsers
 from tagreplay_producers.rows import column_name
@@ -39,7 +39,7 @@ def recognises(source: Source) -> bool:
 def read(sources: list[Source]) -> Batches:
     for source in sources:
         if json_records.by_lines(source):
-            yield from line_batches(source, parser(source))
+            yield source, parser
         else:
             log = _Log(source)
             yield from batches(

@@ -8,7 +8,7 @@ import msgspec
 
 from tagreplay.events import RawEvent, missing_field
 from tagreplay_producers import json_records
-from tagreplay_producers.formats.base import Batches, LineParser, batches, line_batches
+from tagreplay_producers.formats.base import Batches, LineParser, batches
 from tagreplay_producers.source import Source
 
 _decoder = msgspec.json.Decoder(RawEvent)
@@ -25,7 +25,7 @@ def recognises(source: Source) -> bool:
 def read(sources: list[Source]) -> Batches:
     for source in sources:
         if json_records.by_lines(source):
-            yield from line_batches(source, parser(source))
+            yield source, parser
         else:
             yield from batches(source, _events(source, json_records.records(source)))
 

@@ -1,16 +1,28 @@
-"""A table of posts or tag assignments in Parquet. A row's number stands for its line."""
+"""A table of posts or tag assignments in Parquet. A row's number stands for its line.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+Polars runs in a child process, because some damaged files make it abort.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tagreplay.errors import InputError
 from tagreplay_producers.columns import find_roles
 from tagreplay_producers.formats.base import Batches
+from tagreplay_producers.processes import Child, ChildDiedError
 from tagreplay_producers.rows import Rows, column_name
 from tagreplay_producers.source import Source
 from tagreplay_producers.tables import Table, read_tables
 
-_SLICE = 1 << 16
+if TYPE_CHECKING:
+    from polars import LazyFrame
+
+T = TypeVar("T")
+_SLICE = 1 << 15
 
 
 def recognises(source: Source) -> bool:
@@ -19,37 +31,48 @@ def recognises(source: Source) -> bool:
 
 
 def read(sources: list[Source]) -> Batches:
-    return read_tables(list(map(_table, sources)))
+    with closing(Child()) as child:
+        yield from read_tables([_table(source, child) for source in sources])
 
 
-def _table(source: Source) -> Table:
-    import polars
+def _table(source: Source, child: Child) -> Table:
+    def ask(question: Callable[["LazyFrame"], T]) -> T:
+        answer: Callable[[Callable[[LazyFrame], T]], T] = partial(_answer, source.path.resolve())
+        try:
+            return child.submit(answer, question).result()
+        except (InputError, ChildDiedError) as error:
+            cause = str(error) or "it crashed the decoder, so it is probably damaged"
+            raise InputError(f"{source.name}: not readable as Parquet: {cause}") from None
 
-    with _explained(source):
-        frame = polars.scan_parquet(source.path.resolve(), glob=False, hive_partitioning=False)
-        schema = frame.collect_schema()
-    columns = [column_name(name) for name in schema]
+    columns = ask(_columns)
     used = {"id", *find_roles(columns, source.options).values()}
+    wanted = {n: name for n, name in enumerate(columns) if name in used or len(columns) == 2}
 
     def rows() -> Rows:
-        wanted = frame.select(
-            polars.nth(place).cast(polars.String if kind.is_decimal() else kind).alias(name)
-            for place, (name, kind) in enumerate(zip(columns, schema.dtypes(), strict=True))
-            if name in used or len(columns) == 2
-        )
-        with _explained(source):
-            for start in range(0, frame.select(polars.len()).collect().item(), _SLICE):
-                part = wanted.slice(start, _SLICE).collect()
-                yield from enumerate(part.iter_rows(named=True), start + 1)
+        for start in count(0, _SLICE):
+            yield from enumerate(part := ask(partial(_slice, wanted, start)), start + 1)
+            if len(part) < _SLICE:
+                return
 
     return Table(source, columns, rows())
 
 
-@contextmanager
-def _explained(source: Source) -> Iterator[None]:
+def _answer(path: Path, question: Callable[["LazyFrame"], T]) -> T:
+    from polars import scan_parquet
     from polars.exceptions import PanicException, PolarsError
 
     try:
-        yield
+        return question(scan_parquet(path, glob=False, hive_partitioning=False))
     except (PolarsError, PanicException, OSError, ValueError, OverflowError) as error:
-        raise InputError(f"{source.name}: not readable as Parquet: {error!s:.200}") from None
+        raise InputError(f"{error!s:.200}") from None
+
+
+def _columns(frame: "LazyFrame") -> list[str]:
+    return [column_name(name) for name in frame.collect_schema()]
+
+
+def _slice(wanted: dict[int, str], start: int, frame: "LazyFrame") -> list[dict[str, Any]]:
+    from polars import Decimal, String, col, nth
+
+    named = frame.select(nth(place).alias(name) for place, name in wanted.items())
+    return named.with_columns(col(Decimal).cast(String)).slice(start, _SLICE).collect().to_dicts()

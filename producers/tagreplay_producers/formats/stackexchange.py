@@ -28,10 +28,13 @@ def read(sources: list[Source]) -> Batches:
     comments = [source for source in sources if _kind(source) == "comments"]
     if len(comments) == len(sources):
         raise InputError(f"{comments[0].name}: comments need the posts of the same folder")
+    posts = [source for source in sources if source not in comments]
+    # An answer and a comment of one moment are two views.
+    for own_comments, own_posts in zip(comments, posts, strict=False):
+        own_comments.origin = own_posts.origin
     with closing(Lookup()) as questions:
-        for source in sources:
-            if source not in comments:
-                yield from batches(source, _posts(source, questions))
+        for source in posts:
+            yield from batches(source, _posts(source, questions))
         for source in comments:
             yield from batches(source, _comments(source, questions))
 
