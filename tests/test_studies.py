@@ -4,12 +4,18 @@ import csv
 import math
 import os
 import random
+from contextlib import closing
 
 import pytest
 
 import transcription
-from support import post, results, run, run_json, shared, view, write_events
+from support import post, random_events, results, run, run_json, shared, view, write_events
+from tagreplay import Cleaning, kernels
+from tagreplay.recommenders.last_requests import LrN, LrNBll, LrT, LrTBll
+from tagreplay_consumers.studies.corpus import Corpus
 from tagreplay_consumers.studies.holdout import post_core
+from tagreplay_consumers.studies.scores import COUNTS, WINDOWS, Scores
+from tagreplay_producers.intake import Intake
 
 TAGREC = {
     "mp": 0.0766,
@@ -97,6 +103,23 @@ def test_study_finds_a_planted_window_on_the_first_half_only(tmp_path):
     with (out / "overall.csv").open() as file:
         assert float(list(csv.DictReader(file))[1]["f"]) == hybrid["f"]
     assert (out / "report.html").read_text().count("<svg") == 3
+
+
+@pytest.mark.parametrize(("seed", "compiled"), [*((seed, False) for seed in range(8)), (8, True)])
+def test_the_grid_scores_each_post_as_the_recommenders_do(tmp_path, monkeypatch, seed, compiled):
+    monkeypatch.setattr(kernels, "BUDGET", 0 if compiled else math.inf)
+    events = random_events(seed, 500, users=12, resources=9, removals=0.015)
+    chosen = {f"lr-n {n}": LrN(n) for n in COUNTS} | {f"lr-t {t}": LrT(t) for t in WINDOWS}
+    chosen |= {f"lr-n+bll {n}": LrNBll(n) for n in COUNTS}
+    chosen |= {f"lr-t+bll {t}": LrTBll(t) for t in WINDOWS}
+    with closing(Intake().read([write_events(tmp_path / "in", events)])) as traffic:
+        corpus = Corpus(traffic.blocks, len(traffic), Cleaning())
+        scores = Scores(corpus, {f"own {label}": each for label, each in chosen.items()}, id)
+    both_halves = [f"lr-n+bll {scores.n}", f"lr-t+bll {scores.t}", "lr-t 300"]
+    for label in chosen:
+        posts = slice(None) if label in both_halves else scores.first
+        assert list(scores.f[label][posts]) == list(scores.f[f"own {label}"][posts]), label
+    assert scores.f["lr-t 600"].any()
 
 
 def test_study_without_interactions_does_the_rest(tmp_path):

@@ -23,7 +23,8 @@ def run_study(settings: Settings, files: Sequence[Path]) -> None:
     others = wiring.recommenders(settings) if settings.recommenders else {}
     with Terminal() as terminal, ExitStack() as stack:
         corpus = _corpus(settings, files, terminal, stack)
-        study = Study(corpus, others, lambda done, total: terminal.show("studying", done, total))
+        study = Study(corpus, others, lambda done: terminal.show("studying", done, corpus.events))
+        wiring.keep_until_exit(study)
         findings = study.findings()
         terminal.note(f"Report: {findings.write(settings.output or Path('tagreplay-study'))}")
     _print(findings, settings)
@@ -60,7 +61,9 @@ def _corpus(
         terminal.note(
             f"{traffic.rejected:,} records rejected, {traffic.dropped.total():,} dropped."
         )
-    return Corpus(traffic.blocks, wiring.cleaning(settings), wiring.excluded_users(settings))
+    return Corpus(
+        traffic.blocks, len(traffic), wiring.cleaning(settings), wiring.excluded_users(settings)
+    )
 
 
 def _print(findings: Findings, settings: Settings) -> None:

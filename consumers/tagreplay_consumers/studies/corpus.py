@@ -16,6 +16,7 @@ class Corpus:
     """Events that can be read more than once, and the rules by which they are cleaned."""
 
     blocks: Callable[[], Iterable[Block]]
+    events: int
     cleaning: Cleaning
     excluded: Collection[str] = ()
 
