@@ -47,6 +47,8 @@ class Dates:
         self._first = False
 
     def seconds(self, value: object) -> float:
+        if type(value) is str:
+            return self._text(value.strip())
         if isinstance(value, datetime):
             return self._zoned(value)
         if type(value) is bool or not isinstance(value, str | int | float | date):

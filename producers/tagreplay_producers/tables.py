@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any
 
 from tagreplay.errors import InputError, quoted
@@ -112,23 +112,28 @@ def _events(table: Table, titles: Lookup, tag_names: Lookup) -> Iterator[RawEven
     if "tags" in roles:
         rows, separator, single = _tag_lists(table)
 
+    named, are_views = list(roles.items()), table.kind == "views"
+    has_titles, has_flags = bool(titles), bool(roles.keys() & _FLAGS)
+
     def event(line: int, row: Row) -> RawEvent | None:
-        cells = {role: row.get(name) for role, name in roles.items()}
+        cells = {role: row.get(name) for role, name in named}
         try:
             fields = _fields(cells, source)
-            if table.kind == "views":
-                fields.update(type="interaction", page="resource")
+            if are_views:
+                fields["type"], fields["page"] = "interaction", "resource"
             else:
-                title = cells.get("title") or (titles and titles.get(str(fields["resource"])))
-                title = title.strip() if isinstance(title, str) else title
-                tags = _tags(cells, separator, tag_names)
-                fields.update(type="post", tags=tags, title=title or None, private=_private(cells))
+                fields["type"], fields["tags"] = "post", _tags(cells, separator, tag_names)
+                title = cells.get("title") or (has_titles and titles.get(str(fields["resource"])))
+                if title := title.strip() if isinstance(title, str) else title:
+                    fields["title"] = title
+                if has_flags:
+                    fields["private"] = _private(cells)
         except InputError as error:
             source.reject(line, str(error), row)
             return None
         return source.event(line, fields, row)
 
-    events = (event(line, row) for line, row in rows)
+    events = starmap(event, rows)
     return join_assignments(e for e in events if type(e) is Post) if single else events
 
 

@@ -66,7 +66,7 @@ class CfUt(_OnGraph, frozen=True):
             edges = graph.latest_edges
         owners = graph.nodes[USER][edges]
         # Users who tie with the last neighbour count too, so that no order decides among them.
-        floor = np.sort(cosines[np.unique(owners)])[-self.neighbours :][0]
+        floor = np.sort(cosines[np.bincount(owners).nonzero()])[-self.neighbours :][0]
         weights = np.where(cosines[owners] >= floor, cosines[owners] + _LEAST, 0)
         return np.bincount(graph.nodes[TAG][edges], weights, len(scores))
 
@@ -99,7 +99,5 @@ class FolkRank(_OnGraph, frozen=True):
                 difference[degrees > 0] = -0.5 / np.count_nonzero(degrees)
                 difference[node] += 0.5
             differences.append(difference)
-        weights = preference = (1 - self.damping) * np.concatenate(differences)
-        for _ in range(self.iterations - 1):
-            weights = self.damping * (graph.spreading @ weights) + preference
-        return weights[-graph.sizes[TAG] :]
+        preference = (1 - self.damping) * np.concatenate(differences)
+        return graph.spread(preference, self.damping, self.iterations - 1)

@@ -9,7 +9,7 @@ from tagreplay_producers.source import Source
 from tagreplay_producers.tables import Table, read_tables
 
 # TagRec does not double a quote within a tag, so its own lines are not quite CSV.
-_LINE = re.compile(r'\s*"([^"]*)";"([^"]*)";"([^"]*)";"((?:(?!";|"\s*$).)*+)"(?:;.*|\s*)')
+_LINE = re.compile(r'\s*"([^"]*)";"([^"]*)";"([^"]*)";"((?:[^"]++|"(?!;|\s*$))*+)"(?:;.*|\s*)')
 _REPEATED_PERCENT = re.compile(r"%(?:25)++(?=[0-9a-fA-F]{2})")
 _TIME = re.compile(r"-?\d{9,}(\.\d+)?|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}([ T].*)?")
 _COLUMNS = ["user", "resource", "time", "tags"]
@@ -48,12 +48,14 @@ def _rows(source: Source) -> Rows:
         if len(cells) < len(_COLUMNS) or (not own and line.count('"') % 2):
             source.reject(number, 'not like "user";"resource";"seconds";"tag,tag"', line)
         else:
-            tags = [_decoded(tag) for tag in cells[3].strip().split(",") if tag]
-            yield number, dict(zip(_COLUMNS, (*cells[:3], tags), strict=True))
+            tags = filter(None, cells[3].strip().split(","))
+            decoded = list(map(_decoded, tags) if "%" in line else tags)
+            yield (
+                number,
+                {"user": cells[0], "resource": cells[1], "time": cells[2], "tags": decoded},
+            )
 
 
 def _decoded(tag: str) -> str:
     """TagRec's files percent-encode tags, some of them many times over."""
-    if "%" not in tag:
-        return tag
     return unquote(_REPEATED_PERCENT.sub("%", tag), errors="backslashreplace")
