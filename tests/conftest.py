@@ -78,12 +78,12 @@ def _address(kind, folders):
             yield server.address
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def _noida(tmp_path_factory):
     yield from _address("noida", tmp_path_factory)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def _tansu(tmp_path_factory):
     yield from _address("tansu", tmp_path_factory)
 

@@ -9,6 +9,8 @@ from contextlib import suppress
 
 import scramp
 
+from relay import framed, receive
+
 _API_VERSIONS, _HANDSHAKE, _AUTHENTICATE = 18, 17, 36
 _REFUSED = 58
 
@@ -21,18 +23,7 @@ class Gateway(socketserver.ThreadingTCPServer):
         self.port, self.password, self.broker_port = self.server_address[1], password, None
         self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         certificate.configure_cert(self.context)
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-
-def _receive(stream):
-    size = stream.read(4)
-    if len(size) < 4:
-        raise EOFError
-    return stream.read(int.from_bytes(size))
-
-
-def _framed(message):
-    return len(message).to_bytes(4) + message
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
 
 class _Connection(socketserver.BaseRequestHandler):
@@ -43,7 +34,7 @@ class _Connection(socketserver.BaseRequestHandler):
             broker = socket.create_connection(("127.0.0.1", self.server.broker_port))
             requests, responses = client.makefile("rb"), broker.makefile("rb")
             while True:
-                request = _receive(requests)
+                request = receive(requests)
                 api, version, number, name_size = struct.unpack_from("!hh4sh", request)
                 body = request[10 + max(name_size, 0) :]
                 if api == _HANDSHAKE:
@@ -52,11 +43,11 @@ class _Connection(socketserver.BaseRequestHandler):
                 elif api == _AUTHENTICATE:
                     response = number + self.authenticate(version, body)
                 elif self.logged_in or api == _API_VERSIONS:
-                    broker.sendall(_framed(request))
-                    response = _receive(responses)
+                    broker.sendall(framed(request))
+                    response = receive(responses)
                 else:
                     return
-                client.sendall(_framed(response))
+                client.sendall(framed(response))
 
     def authenticate(self, version, body):
         # From version 2, lengths are variable-size integers and messages end in tagged fields.
@@ -67,7 +58,7 @@ class _Connection(socketserver.BaseRequestHandler):
         except (ValueError, scramp.ScramException):
             error, answer = _REFUSED, b""
         if not compact:
-            return struct.pack("!hh", error, -1) + _framed(answer) + bytes(8 * version)
+            return struct.pack("!hh", error, -1) + framed(answer) + bytes(8 * version)
         size = len(answer) + 1
         length = bytes([size] if size < 128 else [size & 127 | 128, size >> 7])
         return struct.pack("!xhx", error) + length + answer + bytes(9)

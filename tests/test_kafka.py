@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import signal
 import time
 from contextlib import closing
 
@@ -23,6 +22,8 @@ from support import (
     wait_for,
     write_events,
 )
+from tagreplay.state import State
+from tagreplay_streams.worker.shelf import Shelf
 
 ENGINE = "--recommenders", SIX
 WORKER = "worker", *ENGINE, "--commit-interval", 0.2, "--session-timeout", 6
@@ -143,6 +144,20 @@ def test_workers_join_and_leave_mid_run(tmp_path, topics, start, traffic, snapsh
     assert monitored(tmp_path, topics) == traffic[1]
 
 
+def test_copies_of_partitions_that_stay_away_are_deleted(tmp_path):
+    shelf, foreign = Shelf(tmp_path, None, "log"), Shelf(tmp_path, None, "other log")
+    for number, owner in enumerate((shelf, shelf, shelf, foreign)):
+        with closing(owner.open(f"events-{number}")) as store:
+            owner.mark(state := State(store), 1)
+            state.commit()
+    (tmp_path / "events-4.draft").mkdir()
+    with closing(Shelf(tmp_path, None, "log").open("events-5")):  # another worker's
+        shelf.sweep(held={"events-0"})
+        shelf.open("events-1").close()  # it came back for a while
+        shelf.sweep(held={"events-0"})
+    assert sorted(path.name for path in tmp_path.iterdir()) == [f"events-{n}" for n in (0, 1, 3, 5)]
+
+
 @pytest.mark.skipif(OUTSIDE, reason="it restarts the broker")
 def test_broker_restart(tmp_path, start, traffic):
     with closing(Server("noida", tmp_path / "broker")) as server:
@@ -153,14 +168,8 @@ def test_broker_restart(tmp_path, start, traffic):
             start("monitor", "--until-end", *topics.options),
         ]
         await_more(topics, "predictions", 15)
-        # noida-db loses writes that it acknowledges while shutting down, so it gets none then.
-        for process in started:
-            process.send_signal(signal.SIGSTOP)
-        time.sleep(0.3)
         server.close()
-        for process in started:
-            process.send_signal(signal.SIGCONT)
-        time.sleep(2)
+        time.sleep(1)
         server.start()
         for process in started:
             finish(process)

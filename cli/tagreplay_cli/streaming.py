@@ -4,7 +4,6 @@ import asyncio
 import logging
 import socket
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -32,7 +31,8 @@ from tagreplay_producers.bus.publish import PLAIN_TOPICS, EnvelopePublisher, Pla
 from tagreplay_producers.pacing import Pacer
 from tagreplay_streams.bridge.mapping import Decoder, Mapper, SourceTopic
 from tagreplay_streams.bridge.service import Bridge
-from tagreplay_streams.following import MetricsFeed, MetricsFollower, PredictionsFeed, await_log
+from tagreplay_streams.following import MetricsFeed, MetricsFollower, await_end, await_log
+from tagreplay_streams.predictions_feed import PredictionsFeed
 
 if TYPE_CHECKING:
     from tagreplay_cli.serving import Service
@@ -88,7 +88,7 @@ def run_worker(settings: Settings) -> None:
         own = StreamCollector("worker", lambda: (observer.events, observer.rejected, observer.lags))
         collectors = SummaryCollector(lambda: summary), own, latency
         follower, address = stack.enter_context(closing(MetricsFollower())), None
-        front = stack.enter_context(closing(Front(broker, lambda: _latest(follower))))
+        front = stack.enter_context(closing(Front(broker, follower.latest)))
         if service:
             service.prepare_api()
             dashboard = _dashboard("worker", follower, settings)
@@ -122,7 +122,7 @@ def run_worker(settings: Settings) -> None:
             address,
         )
         if settings.until_end:
-            threading.Thread(target=_await_end, args=(broker, log[0], stop), daemon=True).start()
+            stack.enter_context(closing(await_end(broker, partitions, stop)))
         worker = Worker(options, observer)
         wiring.keep_until_exit(worker)
         if service:
@@ -206,10 +206,6 @@ def _service(settings: Settings) -> "Service | None":
     return Service(settings)
 
 
-def _latest(follower: MetricsFollower) -> Metrics | None:
-    return follower.feed.latest if follower.feed else None
-
-
 def _dashboard(command: str, follower: MetricsFollower, settings: Settings) -> "Dashboard":
     from tagreplay_consumers.web.dashboard import Dashboard, View
 
@@ -263,15 +259,3 @@ def _surviving(check: Callable[[], bool]) -> bool:
         return check()
     except BusError:
         return False
-
-
-def _await_end(broker: Broker, partitions: int, stop: threading.Event) -> None:
-    def watch() -> bool:
-        with closing(MetricsFeed(broker, partitions)) as feed:
-            while not stop.wait(0.4) and not feed.finished():
-                feed.poll(0.01)
-        return True
-
-    while not _surviving(watch):
-        time.sleep(1)
-    stop.set()

@@ -1,8 +1,10 @@
 """The records of the `events`, `predictions` and `metrics` topics."""
 
+import msgspec
 from msgspec import Struct
 
 from tagreplay.engine import Output
+from tagreplay.errors import BusError
 from tagreplay.evaluator import Report
 from tagreplay.events import Event
 from tagreplay.online import Arm
@@ -82,3 +84,14 @@ class Metrics(Struct):
     inbox: int = 0  # every partition has learned the `inbox` records before this offset
     notices: dict[int, Notice] = {}
     overview: Overview | None = None  # only now and then, and in the last record of a burst
+
+
+decode_envelope = msgspec.msgpack.Decoder(Envelope).decode
+decode_batches = msgspec.msgpack.Decoder(list[Batch]).decode
+
+
+def is_next(batch: Batch, progress: Progress) -> bool:
+    """Whether a batch follows its partition's progress. A restarted worker sends some again."""
+    if batch.progress.batches > progress.batches + 1:
+        raise BusError(f"the predictions topic lacks batches of partition {batch.partition}")
+    return batch.progress.batches > progress.batches

@@ -1,24 +1,19 @@
-"""Following the Kafka pipeline from outside: its metrics, its end, and its predictions."""
+"""Following the Kafka pipeline from outside: its start, its metrics and its end."""
 
-import heapq
-import os
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 import msgspec
 
-from tagreplay.engine import Prediction
-from tagreplay.envelopes import Batch, Metrics, Progress
+from tagreplay.envelopes import Metrics
 from tagreplay.errors import BusError
 from tagreplay.trends import Overview
 from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Reader
 from tagreplay_producers.bus.sequencer import last_envelopes
 from tagreplay_streams.cadence import Cadence
-from tagreplay_streams.worker.stages import decode_batches, is_next
 
 _NEWEST = 16  # of the metrics records that arrive together: one of these has an overview
 
@@ -96,10 +91,29 @@ class Follower:
         self._stop.set()
 
 
+def await_end(broker: Broker, partitions: int, ended: threading.Event) -> Follower:
+    """Set the event once the totals cover the end marker."""
+
+    def watch(stop: threading.Event) -> None:
+        with closing(MetricsFeed(broker, partitions)) as feed:
+            while not feed.finished():
+                if stop.wait(0.2):
+                    return
+                feed.poll(0.01)
+        ended.set()
+
+    follower = Follower()
+    follower.start(watch)
+    return follower
+
+
 class MetricsFollower(Follower):
     """Keeps a `MetricsFeed` current."""
 
     feed: MetricsFeed | None = None
+
+    def latest(self) -> Metrics | None:
+        return self.feed.latest if self.feed else None
 
     def attach(self, broker: Broker, partitions: int) -> None:
         def follow(stop: threading.Event) -> None:
@@ -112,54 +126,3 @@ class MetricsFollower(Follower):
                             self.feed.measure()
 
         self.start(follow)
-
-
-class PredictionsFeed:
-    """Every prediction once, in the order of the input."""
-
-    def __init__(self, broker: Broker, partitions: int) -> None:
-        self._reader = Reader(broker)
-        self._reader.follow({(broker.topic("predictions"), 0): 0})
-        self._progress = [Progress() for _ in range(partitions)]
-        # Batches wait on disk, as one partition may be far ahead: (first number, place, size).
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._waiting: list[tuple[int, int, int]] = []
-        self._due: list[tuple[int, Prediction]] = []
-        self.offset = 0
-
-    def poll(self, seconds: float) -> Iterator[Prediction]:
-        for records in self._reader.poll(seconds).values():
-            for record in records:
-                with suppress(msgspec.DecodeError):  # the evaluator makes a dead letter of it
-                    for batch in decode_batches(record.value or b""):
-                        self._take(batch)
-                self.offset = record.offset + 1
-        passed = min(progress.end for progress in self._progress)
-        while True:
-            soonest = min(passed, self._due[0][0]) if self._due else passed
-            if self._waiting and self._waiting[0][0] < soonest:
-                _, place, size = heapq.heappop(self._waiting)
-                batch = msgspec.msgpack.decode(
-                    os.pread(self._file.fileno(), size, place), type=Batch
-                )
-                for number, output in zip(batch.numbers, batch.outputs, strict=True):
-                    if isinstance(output, Prediction):
-                        heapq.heappush(self._due, (number, output))
-            elif soonest < passed:
-                yield heapq.heappop(self._due)[1]
-            else:
-                break
-        if not self._waiting:
-            self._file.truncate(self._file.seek(0))
-
-    def close(self) -> None:
-        self._reader.close()
-        self._file.close()
-
-    def _take(self, batch: Batch) -> None:
-        if is_next(batch, self._progress[batch.partition]):
-            self._progress[batch.partition] = batch.progress
-            if numbers := [number for number in batch.numbers if number >= 0]:
-                record = msgspec.msgpack.encode(batch)
-                heapq.heappush(self._waiting, (numbers[0], self._file.tell(), len(record)))
-                self._file.write(record)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 import msgspec
 
-from tagreplay.envelopes import Envelope, InputCounts
+from tagreplay.envelopes import Envelope, InputCounts, decode_envelope
 from tagreplay.errors import BusError
 from tagreplay.events import Event, Interaction
 from tagreplay.partitioning import partition_of
@@ -25,10 +25,7 @@ _encode = msgspec.msgpack.Encoder().encode
 def last_envelopes(reader: Reader, topic: str, partitions: int) -> dict[int, Envelope]:
     records = reader.last([(topic, partition) for partition in range(partitions)])
     try:
-        return {
-            place[1]: msgspec.msgpack.decode(record.value or b"", type=Envelope)
-            for place, record in records.items()
-        }
+        return {place[1]: decode_envelope(record.value or b"") for place, record in records.items()}
     except msgspec.DecodeError:
         raise BusError(f"topic {topic} ends in a record that tagreplay did not write") from None
 

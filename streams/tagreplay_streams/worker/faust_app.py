@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import faust
+from faust.tables import TableManager
 from faust.transport.drivers import aiokafka
 from faust.types import TP
 from mode.threads import WorkerThread
@@ -20,6 +21,11 @@ class _DaemonThread(WorkerThread):
     def start(self) -> None:
         self.daemon = True
         super().start()
+
+
+class _NoTables(TableManager):
+    async def sleep(self, n: Any) -> None:
+        """Faust would wait a second at the start, for tables to be declared."""
 
 
 def make_app(broker: Broker, directory: Path, session_timeout: float, offsets: Offsets) -> Any:
@@ -51,6 +57,7 @@ def make_app(broker: Broker, directory: Path, session_timeout: float, offsets: O
         topic_allow_declare=False,
         topic_disable_leader=True,
         web_enabled=False,
+        TableManager=_NoTables,
         datadir=directory,
     )
 

@@ -8,6 +8,7 @@ from tagreplay.envelopes import packed_array
 
 _RECORD_BYTES = 1 << 19
 _WAITING_BYTES = 1 << 23
+_LINGER = 0.004  # seconds: the partitions' envelopes come together, and a record is costly
 
 
 class Outbox:
@@ -36,6 +37,7 @@ class Outbox:
             await self._sending
 
     async def _drain(self) -> None:
+        await asyncio.sleep(_LINGER)
         while self._waiting:
             items, size = [], 0
             while self._waiting and size < _RECORD_BYTES:

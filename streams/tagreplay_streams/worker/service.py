@@ -18,15 +18,18 @@ from tagreplay_producers.bus.broker import Broker
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.dead_letters import dead_letter
 from tagreplay_streams.store import RocksStore
+from tagreplay_streams.worker.evaluating import EvaluatorStage
 from tagreplay_streams.worker.faust_app import make_app
 from tagreplay_streams.worker.outbox import Outbox
 from tagreplay_streams.worker.reach import check_reach
+from tagreplay_streams.worker.recommending import DeskFactory, RecommenderStage
+from tagreplay_streams.worker.reporter import Reporter
 from tagreplay_streams.worker.shelf import Shelf
-from tagreplay_streams.worker.stages import DeskFactory, EvaluatorStage, RecommenderStage, Stage
+from tagreplay_streams.worker.stage import Stage
 
 T = TypeVar("T")
-_TICK = 0.02
-_BEHIND = 5.0  # seconds: a worker this far behind spends its time on catching up
+_TICK = 0.01
+_BACKLOG = 50  # records of one partition: beyond it, a worker is catching up
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,15 @@ class Worker:
     def __init__(self, settings: WorkerSettings, observer: Observer) -> None:
         self._settings, self._observer, self._broker = settings, observer, settings.broker
         self._shelf = Shelf(settings.directory, settings.snapshots, settings.log)
-        self.slots: dict[TP, _Slot] = {}
+        self._slots: dict[TP, _Slot] = {}
         self._outbox = Outbox(partial(self._send, "predictions"))
-        self._reporting: asyncio.Task[None] | None = None
-        self._commits = Cadence(settings.commit_interval / (settings.partitions + 1), share=0.04)
+        self._reporter = Reporter(self._send_metrics)
+        turn = settings.commit_interval / (settings.partitions + 1)
+        # A commit that is put off grows, and so does the wait for it. That pays only in a backlog.
+        self._commits, self._commits_in_backlog = Cadence(turn, 0.2), Cadence(turn, 0.04)
         self._snapshots = Cadence(settings.snapshot_interval, share=0.02)
-        self._reports = Cadence(0.04, share=0.15)
-        self._reports_when_behind = Cadence(0.5, share=0.02)
+        # Far longer than a partition takes to return from a worker that failed on it.
+        self._sweeps = Cadence(12 * settings.session_timeout, share=0.01)
         self._notices = Cadence(1.0, share=0.01)
         self.address = settings.address
         self._failure: BaseException | None = None
@@ -106,9 +111,9 @@ class Worker:
         finally:
             self._failure = self._failure or asyncio.CancelledError()
             starting.cancel()
-            for slot in self.slots.values():
+            for slot in self._slots.values():
                 slot.store.close()
-            self.slots.clear()
+            self._slots.clear()
             await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=10)
 
     def holds(self, partition: int) -> bool:
@@ -127,7 +132,7 @@ class Worker:
         return work(slot.stage.desk)
 
     def _slot(self, partition: int) -> _Slot | None:
-        return self.slots.get(TP(self._broker.topic("events"), partition))
+        return self._slots.get(TP(self._broker.topic("events"), partition))
 
     async def _agent(self, stream: Any) -> None:
         events: AsyncIterable[Any] = stream.events()
@@ -141,7 +146,7 @@ class Worker:
             await asyncio.sleep(0)  # lets the output leave, and the other agent run
 
     async def _take(self, message: Any) -> None:
-        slot = self.slots.get(message.tp)
+        slot = self._slots.get(message.tp)
         if self._failure or slot is None or message.offset < slot.stage.offset:
             return
         stage = slot.stage
@@ -162,50 +167,37 @@ class Worker:
             self._observer.events += stage.engine.counts["events"] - before
         if outputs:
             await self._outbox.put(outputs)
-        self._report()
 
     async def _tick(self, *, ready: bool) -> None:
         self._observer.ready = ready
         ends = self._app.monitor.tp_end_offsets
         self._observer.lags = {
             (tp.topic, tp.partition): max(0, (ends.get(tp) or 0) - slot.stage.offset)
-            for tp, slot in self.slots.items()
+            for tp, slot in self._slots.items()
         }
-        self._report()
+        self._reporter.offer(self._evaluator())
         if ready and self.address and self._notices.due:
             with self._notices.working():
-                stages = [slot.stage for slot in self.slots.values()]
+                stages = [slot.stage for slot in self._slots.values()]
                 notices = [record for stage in stages for record in stage.notices(self.address)]
             async with self._lock:
                 await self._outbox.put(notices)
+        if ready and self._sweeps.due:
+            with self._sweeps.working():
+                self._shelf.sweep({slot.name for slot in self._slots.values()})
+        backlog = max(self._observer.lags.values(), default=0) > _BACKLOG
+        commits = self._commits_in_backlog if backlog else self._commits
         if self._snapshots.due:
             with self._snapshots.working():
                 await self._commit(snapshot=True)
-        elif any(slot.stage.state.overflowing for slot in self.slots.values()):
+        elif any(slot.stage.state.overflowing for slot in self._slots.values()):
             await self._commit()
-        elif self._commits.due and self.slots:
+        elif commits.due and self._slots:
             # Partitions take turns, so that no record waits for all of their commits.
-            turn = next(iter(self.slots))
-            self.slots[turn] = self.slots.pop(turn)
-            with self._commits.working():
+            turn = next(iter(self._slots))
+            self._slots[turn] = self._slots.pop(turn)
+            with commits.working():
                 await self._commit(only=turn)
-
-    def _report(self) -> None:
-        if self._reporting:
-            if not self._reporting.done():
-                return
-            self._reporting.result()
-        stage = self._evaluator()
-        if stage is None or (stage.unreported is None and not stage.overview_due):
-            return
-        behind = time.time() - (stage.unreported or 0) > _BEHIND
-        cadence = self._reports_when_behind if behind else self._reports
-        if cadence.due or stage.final:
-            with cadence.working():
-                metrics = stage.metrics()
-            self._observer.metrics(metrics)
-            record = msgspec.json.encode(metrics)
-            self._reporting = asyncio.create_task(self._send("metrics", record, b"metrics"))
 
     async def _commit(self, *, snapshot: bool = False, only: TP | None = None) -> None:
         async with self._lock:
@@ -214,7 +206,7 @@ class Worker:
             # 1. Output reaches the broker. After a crash here it is made and sent again, with the
             #    same batch numbers, and its readers drop it.
             await self._outbox.flush()
-            for slot in [slot for tp, slot in self.slots.items() if only in (None, tp)]:
+            for slot in [slot for tp, slot in self._slots.items() if only in (None, tp)]:
                 slot.stage.prepare()
                 # 2. One atomic write moves the state together with its offset.
                 if snapshot or slot.stage.settled > slot.committed:
@@ -224,6 +216,10 @@ class Worker:
                 # 3. A snapshot copies only what is committed.
                 if snapshot:
                     self._shelf.publish(slot.name, slot.store, slot.committed)
+
+    async def _send_metrics(self, metrics: Metrics) -> None:
+        self._observer.metrics(metrics)
+        await self._send("metrics", msgspec.json.encode(metrics), b"metrics")
 
     async def _send(self, topic: str, value: bytes, key: bytes | None = None) -> None:
         name, producer = self._broker.topic(topic), self._app.producer
@@ -240,23 +236,23 @@ class Worker:
         if self._failure:
             return {}
         try:
-            for tp in self.slots.keys() - assignment:
-                slot = self.slots.pop(tp)
+            for tp in self._slots.keys() - assignment:
+                slot = self._slots.pop(tp)
                 slot.store.close()
                 self._shelf.give_up(slot.name, slot.committed)
                 self._observer.note(f"{slot.name} has moved to another worker")
-            new = sorted(assignment - self.slots.keys())
+            new = sorted(assignment - self._slots.keys())
             for tp in new:
-                self.slots[tp] = self._open(tp)
+                self._slots[tp] = self._open(tp)
             if new:
-                ends = check_reach(self._broker, {tp: self.slots[tp].stage.offset for tp in new})
+                ends = check_reach(self._broker, {tp: self._slots[tp].stage.offset for tp in new})
                 for tp in new:
-                    self.slots[tp].current_at = ends[tp]
+                    self._slots[tp].current_at = ends[tp]
         except Exception as error:
             self._failure = error
         if self._evaluator() is None:
             self._observer.metrics(None)
-        return {tp: slot.stage.offset for tp, slot in self.slots.items()}
+        return {tp: slot.stage.offset for tp, slot in self._slots.items()}
 
     def _open(self, tp: TP) -> _Slot:
         settings = self._settings
@@ -274,5 +270,5 @@ class Worker:
         return _Slot(name, store, stage, stage.settled)
 
     def _evaluator(self) -> EvaluatorStage | None:
-        slot = self.slots.get(TP(self._broker.topic("predictions"), 0))
+        slot = self._slots.get(TP(self._broker.topic("predictions"), 0))
         return slot.stage if slot and isinstance(slot.stage, EvaluatorStage) else None

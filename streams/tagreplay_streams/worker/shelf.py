@@ -1,7 +1,9 @@
 """Where a worker keeps each partition's store, and the snapshots by which partitions move."""
 
+import re
 import secrets
 import shutil
+from contextlib import closing, suppress
 from pathlib import Path
 
 from tagreplay.errors import StateError
@@ -10,6 +12,7 @@ from tagreplay.state import State, Table
 from tagreplay_streams.store import RocksStore
 
 _ATTEMPTS = 3
+_STORE = re.compile(r"(events|predictions)-\d+(\.draft|\.old)?")
 
 
 class Shelf:
@@ -21,12 +24,14 @@ class Shelf:
     def __init__(self, directory: Path, snapshots: Path | None, log: str) -> None:
         self._directory, self._log = directory, log
         self._snapshots = snapshots and snapshots / log
+        self._idle: set[str] = set()  # not held since the last sweep
 
     def open(self, name: str) -> RocksStore:
         """The local store, or the newest snapshot if that has come further."""
+        self._idle.discard(name)
         local = self._directory / name
         store = RocksStore(local)
-        log, offset = marks(State(store))[""]
+        log, offset = _marks(State(store))[""]
         if log not in ("", self._log):
             store.close()
             raise StateError(f"{local} belongs to other topics: remove it, or use another --state")
@@ -39,7 +44,7 @@ class Shelf:
 
     def mark(self, state: State, offset: int) -> None:
         """Put the next offset to read into the state's next commit."""
-        marks(state).put("", (self._log, offset))
+        _marks(state).put("", (self._log, offset))
 
     def publish(self, name: str, store: RocksStore, offset: int) -> None:
         if self._snapshots is None:
@@ -61,6 +66,21 @@ class Shelf:
         newest = self._newest(name)
         if newest and _version(newest)[0] >= offset:
             self._discard(self._directory / name)
+
+    def sweep(self, held: set[str]) -> None:
+        """Remove the stores that others have held since the last call: no erasure reaches them."""
+        idle = {path.name for path in self._directory.iterdir() if _STORE.fullmatch(path.name)}
+        for name in sorted((idle - held) & self._idle):
+            local = self._directory / name
+            if local.suffix:  # a crash left it
+                shutil.rmtree(local, ignore_errors=True)
+                continue
+            with suppress(StateError):  # another worker has the same folder, and is using it
+                with closing(RocksStore(local)) as store:
+                    log, _ = _marks(State(store))[""]
+                if log in ("", self._log):
+                    self._discard(local)
+        self._idle = idle - held
 
     def _newest(self, name: str) -> Path | None:
         found = (self._snapshots / name).glob("[0-9]*") if self._snapshots else ()
@@ -96,5 +116,5 @@ def _version(snapshot: Path) -> tuple[int, int]:
     return int(offset), int(commits or 0)
 
 
-def marks(state: State) -> Table[str, tuple[str, int]]:
+def _marks(state: State) -> Table[str, tuple[str, int]]:
     return state.table("offset", tuple[str, int], lambda: ("", 0))

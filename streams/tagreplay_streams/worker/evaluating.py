@@ -1,0 +1,94 @@
+"""The evaluator agent's stage: batches of predictions in, running totals out."""
+
+from collections import Counter
+
+import msgspec
+
+from tagreplay.engine import Withdrawal
+from tagreplay.envelopes import Metrics, Notice, Progress, decode_batches, is_next
+from tagreplay.evaluator import Evaluator
+from tagreplay.state import State, Table
+from tagreplay_streams.cadence import Cadence
+from tagreplay_streams.worker.stage import Stage
+
+
+class _Tally(msgspec.Struct):
+    offset: int = 0
+    partitions: dict[int, Progress] = {}
+    unpurged: bool = False
+    notices: dict[int, Notice] = {}
+
+
+class EvaluatorStage(Stage):
+    """The one partition of `predictions`."""
+
+    def __init__(self, state: State, window: float, count: int) -> None:
+        self.state, self.evaluator = state, Evaluator(state, window)
+        self._stored: Table[str, _Tally] = state.table("tally", _Tally, _Tally)
+        self._tally = self._stored[""]
+        for partition in range(count):
+            self._tally.partitions.setdefault(partition, Progress())
+        self.offset = self._tally.offset
+        # When the sequencer sent the oldest events that no metrics record covers yet.
+        self.unreported: float | None = None
+        self._overviews = Cadence(0.5, share=0.02)
+        self._overview_stale = False
+
+    @property
+    def settled(self) -> int:
+        return self.offset
+
+    @property
+    def overview_due(self) -> bool:
+        return self._overview_stale and self._overviews.due
+
+    @property
+    def final(self) -> bool:
+        return all(progress.final for progress in self._tally.partitions.values())
+
+    def take(self, record: bytes) -> list[bytes]:
+        for batch in decode_batches(record):
+            if batch.notice:
+                self._tally.notices[batch.partition] = batch.notice
+                self.unreported = self.unreported or 0
+            if not is_next(batch, self._tally.partitions[batch.partition]):
+                continue
+            self.evaluator.add(batch.outputs)
+            if batch.hidden:
+                self._hide(set(batch.hidden))
+            self._tally.partitions[batch.partition] = batch.progress
+            self._tally.unpurged |= Withdrawal in map(type, batch.outputs)
+            self.unreported = min(filter(None, (batch.sent, self.unreported)), default=0)
+        return []
+
+    def metrics(self) -> Metrics:
+        partitions = [progress for _, progress in sorted(self._tally.partitions.items())]
+        newest = max(partitions, key=lambda progress: progress.end)
+        counts = sum((Counter(progress.counts) for progress in partitions), Counter[str]())
+        times = [progress.time for progress in partitions if progress.time is not None]
+        report = msgspec.structs.replace(
+            self.evaluator.report(newest.labels),
+            counts=dict(sorted(counts.items())),
+            time=max((time for time in times if time > -float("inf")), default=None),
+        )
+        offsets = [progress.offset for progress in partitions]
+        sent, self.unreported = self.unreported or 0, None
+        metrics = Metrics(report, newest.input, self.offset, offsets, self.final, sent)
+        metrics.inbox = min(progress.inbox for progress in partitions)
+        metrics.notices = dict(self._tally.notices)
+        self._overview_stale = not self._overviews.due
+        if not self._overview_stale:
+            with self._overviews.working():
+                metrics.overview = self.evaluator.overview(newest.labels)
+        return metrics
+
+    def _hide(self, posts: set[tuple[str, str]]) -> None:
+        self.evaluator.trends.hide(lambda *post: post in posts)
+
+    def commit(self, *, purge: bool) -> None:
+        self._tally.offset = self.offset
+        self._stored.put("", self._tally)
+        self.state.commit()
+        if purge and self._tally.unpurged:
+            self.state.store.purge()
+            self._tally.unpurged = False

@@ -1,0 +1,115 @@
+"""The recommender agent's stage: envelopes in, batches of predictions out."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from tagreplay.desk import Desk, hidden_posts
+from tagreplay.engine import Output, Prediction
+from tagreplay.envelopes import Batch, Envelope, Notice, Progress, decode_envelope
+from tagreplay.errors import BusError
+from tagreplay.events import Event, Post
+from tagreplay.partitioning import partition_of
+from tagreplay.state import State, Table
+from tagreplay_streams.worker.stage import Stage
+
+DeskFactory = Callable[[State, Callable[[str], bool]], Desk]
+_OUTPUTS_PER_BATCH = 100
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class RecommenderStage(Stage):
+    """One partition of `events`."""
+
+    def __init__(self, state: State, desk: DeskFactory, partition: int, count: int) -> None:
+        self.state, self._partition = state, partition
+        self.desk = desk(state, lambda user: partition_of(user, count) == partition)
+        self.engine, self._notice = self.desk.engine, b""
+        self._stored: Table[str, Progress] = state.table("progress", Progress, Progress)
+        self.progress = self._stored[""]
+        self.offset, self._end = self.progress.offset, self.progress.end
+        # Events of a timestamp that goes on in the next envelope.
+        self._events: list[Event] = []
+        self._numbers: list[int] = []
+
+    @property
+    def settled(self) -> int:
+        return self.progress.offset
+
+    def take(self, record: bytes) -> list[bytes]:
+        envelope = decode_envelope(record)
+        if envelope.start > self._end:
+            raise BusError(
+                f"partition {self._partition} lacks the events {self._end} to {envelope.start}"
+            )
+        if envelope.end < self._end:
+            return self.skip()
+        # A restarted sequencer may repeat what was still on its way.
+        new = bisect_left(envelope.numbers, self._end)
+        self._events += envelope.events[new:]
+        self._numbers += envelope.numbers[new:]
+        self._end = envelope.end
+        if envelope.more:
+            return []
+        outputs = self.desk.take(self._events, self.engine.step)
+        # An erasure through the API applies now: the next event may be a long time coming.
+        if envelope.final or envelope.inbox > self.progress.inbox:
+            self.engine.seal()
+        records = list(self._batches(outputs, envelope))
+        self._events, self._numbers = [], []
+        return records
+
+    def skip(self) -> list[bytes]:
+        if self._events:
+            return []
+        self.progress.batches += 1
+        self.progress.offset = self.offset + 1
+        return [_encode(Batch(self._partition, self.progress, [], [], 0))]
+
+    def notices(self, address: str) -> list[bytes]:
+        notice = Notice(address, self.desk.logbook.arms)
+        record = _encode(Batch(self._partition, Progress(), [], [], 0, notice=notice))
+        known, self._notice = self._notice, record
+        return [] if record == known else [record]
+
+    def prepare(self) -> None:
+        self.desk.logbook.commit()
+        if self.desk.asked:  # the engine's preview would take the offset back with it
+            self.engine.seal()
+            self.desk.asked = False
+
+    def commit(self, *, purge: bool) -> None:
+        self._stored.put("", self.progress)
+        (self.engine.purge if purge else self.engine.commit)()
+
+    def _batches(self, outputs: list[Output], envelope: Envelope) -> Iterator[bytes]:
+        numbers = self._post_numbers(outputs)
+        progress = self.progress
+        for start in range(0, len(outputs) or 1, _OUTPUTS_PER_BATCH):
+            end = start + _OUTPUTS_PER_BATCH
+            progress.batches += 1
+            progress.labels = list(self.engine.recommenders)
+            progress.final = envelope.final and end >= len(outputs)
+            if end >= len(outputs):
+                progress.offset, progress.end = self.offset + 1, envelope.end
+                progress.counts, progress.input = dict(self.engine.counts), envelope.counts
+                progress.time = self.engine.watermark if envelope.end else None
+                progress.inbox = max(progress.inbox, envelope.inbox)
+            batch = Batch(
+                self._partition, progress, outputs[start:end], numbers[start:end], envelope.sent
+            )
+            if end >= len(outputs):
+                batch.hidden = [key for key in hidden_posts(self._events) if self.desk.owns(key[0])]
+            yield _encode(batch)
+
+    def _post_numbers(self, outputs: list[Output]) -> list[int]:
+        """Each prediction's event number, by which a reader restores the input's order."""
+        pairs = zip(self._numbers, self._events, strict=True)
+        posts = ((n, (e.time, e.user, e.resource)) for n, e in pairs if type(e) is Post)
+        return [
+            next(n for n, key in posts if key == (output.time, output.user, output.resource))
+            if isinstance(output, Prediction)
+            else -1
+            for output in outputs
+        ]
