@@ -15,10 +15,10 @@ from contextlib import ExitStack, closing, suppress
 from importlib.resources import files
 
 from kafka.admin import MemberToRemove
+from kafka.errors import KafkaError
 
 from relay import Relay
 from support import free_port, wait_for
-from tagreplay.errors import BusError
 from tagreplay_producers.bus.broker import Broker
 from tagreplay_producers.bus.clients import Reader, Writer
 
@@ -68,17 +68,17 @@ class Server:
     def _expire(self, closed):
         """Empty a group whose rebalance hangs on an abandoned member. Live ones join again."""
         stuck = Counter()
-        while not closed.wait(3):
-            with suppress(BusError), Broker((self.address,)).admin() as admin:
-                groups = [
-                    g["group_id"] for g in admin.list_groups() if "Rebalance" in g["group_state"]
-                ]
-                stuck = Counter({name: stuck[name] + 1 for name in groups})
-                for name in [name for name in groups if stuck[name] >= 4]:
-                    members = admin.describe_groups([name])[name]["members"]
-                    leaving = [MemberToRemove(member_id=each["member_id"]) for each in members]
-                    admin.remove_group_members(name, leaving)
-                    del stuck[name]
+        with Broker((self.address,)).admin() as admin:
+            while not closed.wait(0.5):
+                with suppress(KafkaError):
+                    groups = admin.list_groups()
+                    names = [g["group_id"] for g in groups if "Rebalance" in g["group_state"]]
+                    stuck = Counter({name: stuck[name] + 1 for name in names})
+                    for name in [name for name in names if stuck[name] >= 8]:
+                        members = admin.describe_groups([name])[name]["members"]
+                        leaving = [MemberToRemove(member_id=each["member_id"]) for each in members]
+                        admin.remove_group_members(name, leaving)
+                        del stuck[name]
 
     def _listens(self):
         with socket.socket() as probe:
@@ -100,6 +100,13 @@ class Topics:
         places = self.places(name)
         with closing(Reader(self.broker)) as reader:
             return sum(reader.ends(places).values()) if places else 0
+
+    def await_more(self, name, count):
+        """Wait for so many new records."""
+        places = wait_for(lambda: self.places(name))
+        with closing(Reader(self.broker)) as reader:
+            target = sum(reader.ends(places).values()) + count
+            wait_for(lambda: sum(reader.ends(places).values()) >= target)
 
     def members(self):
         """How many workers are in the group, once it has settled."""

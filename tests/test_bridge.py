@@ -11,7 +11,7 @@ import fastavro
 import msgspec
 import pytest
 
-from support import SIX, finish, post, random_events, results, run, view, wait_for, write_events
+from support import SIX, finish, post, random_events, results, run, view, write_events
 from tagreplay import Delete, InputError, Post, Spam
 from tagreplay.envelopes import Envelope
 from tagreplay.errors import BusError
@@ -137,9 +137,8 @@ def test_plain_then_bridge_through_kills_equals_the_embedded_run(tmp_path, topic
     produce = "produce", path, "--plain", "--partitions", 3, *topics.options
     bridge = "bridge", "--partitions", 4, "--lateness", 20, "--until-end", *topics.options
     for _ in range(2):
-        before = topics.count("events")
         started = [start(*produce, "--speed", 6000), start(*bridge)]
-        wait_for(lambda: topics.count("events") > before + 40)  # noqa: B023
+        topics.await_more("events", 40)
         for process in started:
             process.kill()
     last = start(*bridge)

@@ -26,7 +26,8 @@ from tagreplay.state import State
 from tagreplay_streams.worker.shelf import Shelf
 
 ENGINE = "--recommenders", SIX
-WORKER = "worker", *ENGINE, "--commit-interval", 0.2, "--session-timeout", 6
+SESSION = "--session-timeout", 6 if OUTSIDE else 3  # Kafka takes no less than 6
+WORKER = "worker", *ENGINE, "--commit-interval", 0.2, *SESSION
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +42,6 @@ def traffic(tmp_path_factory):
 
 def monitored(folder, topics):
     return results(folder, "monitor", "--until-end", *topics.options)
-
-
-def await_more(topics, name, count=8):
-    target = topics.count(name) + count
-    wait_for(lambda: topics.count(name) >= target)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -66,7 +62,7 @@ def test_killed_producer_neither_loses_nor_doubles(tmp_path, topics, start, traf
     produce = "produce", traffic[0], "--partitions", 4, *topics.options
     for _ in range(3):
         producer = start(*produce, "--speed", 5000)
-        await_more(topics, "events", 30)
+        topics.await_more("events", 30)
         producer.kill()
     other = write_events(tmp_path / "other.jsonl", [post(1e9, "a", "r", "x")])
     assert "unfinished run" in run("produce", other, *topics.options, status=1).stderr
@@ -78,7 +74,7 @@ def test_killed_producer_neither_loses_nor_doubles(tmp_path, topics, start, traf
 
 def test_second_writer_and_other_partition_count_are_refused(topics, start, traffic):
     start("produce", traffic[0], "--partitions", 2, "--speed", 100, *topics.options)
-    await_more(topics, "events", 1)
+    topics.await_more("events", 1)
     assert "another process" in run("produce", traffic[0], *topics.options, status=1).stderr
     refusal = run("produce", traffic[0], "--partitions", 3, *topics.options, status=1)
     assert "has 2 partitions" in refusal.stderr
@@ -113,7 +109,7 @@ def test_killed_worker_and_wiped_state(tmp_path, expiring_topics, start, traffic
     worker = *WORKER, "--state", tmp_path / "state", *topics.options
     for attempt in range(3):
         process = start(*worker)
-        await_more(topics, "predictions", 15)
+        topics.await_more("predictions", 15)
         time.sleep(chance.random())
         process.kill()
         process.wait()
@@ -130,11 +126,11 @@ def test_workers_join_and_leave_mid_run(tmp_path, topics, start, traffic, snapsh
     first = start(*worker)
     produce = "produce", traffic[0], "--partitions", 4, *topics.options
     slow = start(*produce, "--speed", 600)  # so slow that it outlasts any rebalance
-    await_more(topics, "predictions", 15)
+    topics.await_more("predictions", 15)
     second = start(*worker, "--until-end")
     opened = wait_for(lambda: "starts at" in (line := second.stderr.readline()) and line)
     assert opened.endswith("offset 0\n") != snapshots
-    await_more(topics, "predictions", 15)
+    topics.await_more("predictions", 15)
     first.terminate()
     assert "has moved" in finish(first)
     slow.terminate()
@@ -167,7 +163,7 @@ def test_broker_restart(tmp_path, start, traffic):
             start(*WORKER, "--until-end", *topics.options),
             start("monitor", "--until-end", *topics.options),
         ]
-        await_more(topics, "predictions", 15)
+        topics.await_more("predictions", 15)
         server.close()
         time.sleep(1)
         server.start()

@@ -13,6 +13,7 @@ from mode.threads import WorkerThread
 from tagreplay_producers.bus.broker import MAX_RECORD_BYTES, Broker
 
 Offsets = Callable[[set[TP]], Mapping[TP, int]]
+_FETCH_WAIT_MS = 100
 
 
 class _DaemonThread(WorkerThread):
@@ -21,6 +22,14 @@ class _DaemonThread(WorkerThread):
     def start(self) -> None:
         self.daemon = True
         super().start()
+
+
+class _ConsumerThread(aiokafka.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        # A fetch leaves out partitions with unread records, which must then wait for its end.
+        consumer._fetch_max_wait_ms = _FETCH_WAIT_MS  # Faust has no setting for it, and gives 1500
+        return consumer
 
 
 class _NoTables(TableManager):
@@ -64,7 +73,7 @@ def make_app(broker: Broker, directory: Path, session_timeout: float, offsets: O
     class Consumer(aiokafka.Consumer):
         def _new_consumer_thread(self) -> aiokafka.AIOKafkaConsumerThread:
             options: dict[str, Any] = {"loop": self.loop, "beacon": self.beacon}
-            return aiokafka.AIOKafkaConsumerThread(self, Worker=_DaemonThread, **options)
+            return _ConsumerThread(self, Worker=_DaemonThread, **options)
 
         # Faust seeks after `on_partitions_assigned`, so a seek in that signal would be undone.
         async def seek_to_committed(self) -> Mapping[TP, int]:
