@@ -151,10 +151,8 @@ def latency(folder, posts, seed):
     speed = speed_for(path, events / 5000)
     with broker(folder) as address:
         topics = Topics(address)
-        started = [
-            start("produce", path, "--partitions", 4, "--speed", speed, *topics.options),
-            start(*WORKER, *topics.options),
-        ]
+        worker = start("worker", *ENGINE, *topics.options)
+        producer = start("produce", path, "--partitions", 4, "--speed", speed, *topics.options)
         while not topics.count("metrics"):
             time.sleep(0.1)
         seen, deadline = [], time.time() + 120
@@ -167,8 +165,9 @@ def latency(folder, posts, seed):
                     seen += [
                         (time.time(), msgspec.json.decode(r.value, type=Metrics)) for r in records
                     ]
-        for process in started:
-            finish(process)
+        finish(producer)
+        worker.terminate()
+        finish(worker)
     # Each record counts with its oldest post. The first seconds, in which the worker joins its
     # group and catches up, are left out.
     seen = [pair for pair in seen if pair[1].sent]  # the others cover no new post

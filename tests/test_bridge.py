@@ -4,6 +4,7 @@ import io
 import json
 import math
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
@@ -162,11 +163,9 @@ def test_a_release_that_reached_only_some_partitions_is_made_again(tmp_path, top
     name, send = topics.broker.topic("in"), Writer.send
 
     def bridge():
-        running = Bridge(topics.broker, 2, {name: Mapper(SourceTopic(name), None)}, None, 5)
-        try:
+        mappers = {name: Mapper(SourceTopic(name), None)}
+        with closing(Bridge(topics.broker, 2, mappers, None, 5)) as running:
             running.run(bool, until_end=True)
-        finally:
-            running.close()
 
     def crash(writer, place, *rest, **more):
         if place == (topics.broker.topic("events"), 1):
@@ -185,6 +184,14 @@ def test_a_release_that_reached_only_some_partitions_is_made_again(tmp_path, top
         logs[record.partition] += msgspec.msgpack.decode(record.value, type=Envelope).events
     assert logs[0] == logs[1]
     assert sorted(event.time for event in logs[0]) == [0, 1, 2, 3, 4, 50, 60, 70, 80]
+
+
+def test_an_idle_bridge_after_produce_starts_again(tmp_path, topics):
+    run("produce", write_events(tmp_path / "in", [post(1, "a", "r", "x")]), *topics.options)
+    for _ in range(2):
+        with closing(Bridge(topics.broker, None, {}, None, 5)) as bridge:
+            bridge.run(stopped=lambda: True)
+        assert bridge.events == 1
 
 
 def test_foreign_topic_with_bad_late_and_redelivered_records(tmp_path, topics):

@@ -53,7 +53,7 @@ class Service:
             except msgspec.ValidationError as error:
                 raise SettingsError(f"online: {error}") from None
             self._trials, self._log_entries = Trials(online, [*recommenders]), online.log_entries
-        _warm_up(recommenders)
+        warm_up(recommenders)
 
     def desk(
         self,
@@ -94,7 +94,7 @@ class Service:
         return server
 
 
-def _warm_up(recommenders: Mapping[str, Recommender]) -> None:
+def warm_up(recommenders: Mapping[str, Recommender]) -> None:
     """On made-up traffic, in a state of its own."""
     kernels.BUDGET = 0
     pipeline = Pipeline(recommenders.values())

@@ -66,12 +66,15 @@ def run_produce(settings: Settings, files: Sequence[Path]) -> None:
 def run_worker(settings: Settings) -> None:
     from prometheus_client import Histogram
 
+    from tagreplay_cli.serving import warm_up
     from tagreplay_streams.worker.front import Front
     from tagreplay_streams.worker.service import Observer, Worker, WorkerSettings
 
     recommenders, cleaning = wiring.recommenders(settings), wiring.cleaning(settings)
     excluded, window = wiring.excluded_users(settings), parse_duration(settings.window)
     service, broker = _service(settings), _broker(settings)
+    if not (service or settings.until_end):  # a live worker must not stall on first use
+        warm_up(recommenders)
     summary: Summary | None = None
     latency = Histogram(
         "tagreplay_latency_seconds", "From the sequencer to the metrics topic", registry=None

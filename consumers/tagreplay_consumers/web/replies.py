@@ -24,7 +24,7 @@ def reply(value: object, status: int = 200) -> web.Response:
 
 
 def parameters(request: web.Request, kind: type[T], repeated: str | None = None) -> T:
-    given: dict[str, Any] = dict(request.query)
+    given: dict[str, Any] = dict(request.query.items())
     if repeated and repeated in given:
         given[repeated] = request.query.getall(repeated)
     try:

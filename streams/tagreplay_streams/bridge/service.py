@@ -65,7 +65,6 @@ class Bridge:
 
     def run(self, stopped: Callable[[], bool], *, until_end: bool = False) -> None:
         self._resume()
-        self._sequencer.lease.mark(finished=False)
         checks, discoveries = Cadence(0.2, share=0.05), Cadence(30, share=0.01)
         arrivals = Cadence(0.5, share=0.05)
         self._measure()
@@ -91,7 +90,6 @@ class Bridge:
                     self._measure()
                 if ended and not any(self.lags.values()):
                     self._write(self._merge.release(math.inf), final=True)
-                    self._sequencer.lease.mark(finished=True)
                     break
             if self._awaited and arrivals.due:
                 with arrivals.working():
