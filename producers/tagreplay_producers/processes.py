@@ -58,9 +58,10 @@ class Child:
         self._descriptors = cycle(descriptors)
         self._calls: deque[tuple[_Call[Any, Any], int]] = deque()
         self._function: object = None
-        self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(None)
         self.died = False
+        self._socket, theirs = socket.socketpair()
+        for end in self._socket, theirs:
+            end.setblocking(True)  # whatever the default timeout is
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *map(str, descriptors)],
