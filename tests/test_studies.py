@@ -9,12 +9,22 @@ from contextlib import closing
 import pytest
 
 import transcription
-from support import post, random_events, results, run, run_json, shared, view, write_events
+from support import (
+    post,
+    random_events,
+    read_lines,
+    results,
+    run,
+    run_json,
+    shared,
+    view,
+    write_events,
+)
 from tagreplay import Cleaning, kernels
 from tagreplay.recommenders.last_requests import LrN, LrNBll, LrT, LrTBll
 from tagreplay_consumers.studies.corpus import Corpus
-from tagreplay_consumers.studies.holdout import post_core
 from tagreplay_consumers.studies.scores import COUNTS, WINDOWS, Scores
+from tagreplay_consumers.studies.splitting import post_core
 from tagreplay_producers.intake import Intake
 
 TAGREC = {
@@ -58,6 +68,13 @@ def test_holdout_of_last_posts_by_hand(tmp_path):
     assert (tmp_path / "out/bll.result").read_text() == "77\ty x\n"
     assert (tmp_path / "out/mp-r.result").read_text() == "77\tq\n"  # from the post's future
     assert "<svg" in (tmp_path / "out/report.html").read_text()
+
+
+def test_holdout_keeps_the_rejects_of_both_sets(tmp_path):
+    events = [post(1, "a", "r1", "x"), post(2, "a", "r2", "x"), post("never", "a", "r3", "x")]
+    train, test = (write_events(tmp_path / name, events) for name in ("train", "test"))
+    run("holdout", train, "--test", test, "--recommenders", "mp", "--rejects", tmp_path / "bad")
+    assert [line["file"] for line in read_lines(tmp_path / "bad")] == [str(train), str(test)]
 
 
 def test_random_holdout_is_seeded(tmp_path):

@@ -10,22 +10,21 @@ from typing import Any
 import msgspec
 
 from tagreplay.cleaning import Cleaner
-from tagreplay.errors import InputError, SettingsError
+from tagreplay.errors import InputError
 from tagreplay.events import Event
 from tagreplay_cli import reading, wiring
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.terminal import Terminal, printable
 from tagreplay_producers.site import Site
 from tagreplay_producers.source import Source
-from tagreplay_producers.survey import Survey, Unmatched
+from tagreplay_producers.survey import Survey
 from tagreplay_producers.traffic import Traffic
+from tagreplay_producers.unmatched import Unmatched
 
 _SHAPES_SHOWN = 15
 
 
 def run_inspect(settings: Settings, files: Sequence[Path]) -> None:
-    if settings.follow:
-        raise SettingsError("inspect reads to the end of its files, so it takes no --follow")
     reading.check_outputs(files, settings.rejects)
     cleaner, excluded = Cleaner(wiring.cleaning(settings)), wiring.excluded_users(settings)
     unmatched = Unmatched(reading.site(settings) or Site(""))
@@ -50,22 +49,18 @@ def run_convert(settings: Settings, files: Sequence[Path]) -> None:
     with ExitStack() as stack:
         terminal = stack.enter_context(Terminal())
         traffic = stack.enter_context(closing(reading.read_traffic(settings, files, terminal)))
-        if not len(traffic) and not settings.follow:
+        if not len(traffic):
             raise InputError(f"the input holds no events. {_left_out(traffic)}")
         # Opened only now, so that unusable input leaves an earlier output as it was.
-        file = stack.enter_context(output.open("wb", buffering=1 << 16)) if output else None
+        write = stack.enter_context(output.open("wb")).write if output else _write
         try:
             for block in traffic.blocks():
-                if file:
-                    file.write(json_lines(block.events))
-                    file.flush()
-                else:
-                    _write(json_lines(block.events))
+                write(json_lines(block.events))
                 written += len(block)
         except BrokenPipeError:  # as under `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return
-        terminal.note(f"{written:,} events written. {_left_out(traffic)}".strip())
+    terminal.note(f"{written:,} events written. {_left_out(traffic)}".strip())
 
 
 def json_lines(events: Sequence[Event]) -> bytes:

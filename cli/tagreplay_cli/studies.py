@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from tagreplay_consumers.terminal import Terminal
 def run_study(settings: Settings, files: Sequence[Path]) -> None:
     others = wiring.recommenders(settings) if settings.recommenders else {}
     with Terminal() as terminal, ExitStack() as stack:
-        corpus = _corpus(settings, files, terminal, stack)
+        (corpus,) = _corpora(settings, [files], terminal, stack)
         study = Study(corpus, others, lambda done: terminal.show("studying", done, corpus.events))
         wiring.keep_until_exit(study)
         findings = study.findings()
@@ -33,10 +33,10 @@ def run_study(settings: Settings, files: Sequence[Path]) -> None:
 def run_holdout(settings: Settings, files: Sequence[Path]) -> None:
     recommenders = wiring.recommenders(settings)
     with Terminal() as terminal, ExitStack() as stack:
-        train = _corpus(settings, files, terminal, stack)
-        test = _corpus(settings, [settings.test], terminal, stack) if settings.test else None
+        sets = [files, [settings.test]] if settings.test else [files]
+        train, *tests = _corpora(settings, sets, terminal, stack)
         seed = settings.seed if settings.split == "random" else None
-        holdout = Holdout(train, test, recommenders, settings.core, seed)
+        holdout = Holdout(train, tests[0] if tests else None, recommenders, settings.core, seed)
         wiring.keep_until_exit(holdout)
         findings = holdout.findings()
         if settings.output:
@@ -52,18 +52,19 @@ def list_recommenders() -> None:
         print("    " + (inspect.getdoc(kind) or "").partition("\n")[0])
 
 
-def _corpus(
-    settings: Settings, files: Sequence[Path], terminal: Terminal, stack: ExitStack
-) -> Corpus:
-    reading.check_outputs(files, settings.rejects)
-    traffic = stack.enter_context(closing(reading.read_traffic(settings, files, terminal)))
-    if traffic.rejected or traffic.dropped:
-        terminal.note(
-            f"{traffic.rejected:,} records rejected, {traffic.dropped.total():,} dropped."
-        )
-    return Corpus(
-        traffic.blocks, len(traffic), wiring.cleaning(settings), wiring.excluded_users(settings)
-    )
+def _corpora(
+    settings: Settings, sets: list[Sequence[Path]], terminal: Terminal, stack: ExitStack
+) -> Iterator[Corpus]:
+    reading.check_outputs([file for files in sets for file in files], settings.rejects)
+    cleaning, excluded = wiring.cleaning(settings), wiring.excluded_users(settings)
+    intake = reading.open_intake(settings, terminal, reading.site(settings))
+    for files in sets:
+        traffic = stack.enter_context(closing(intake.read(files)))
+        if traffic.rejected or traffic.dropped:
+            terminal.note(
+                f"{traffic.rejected:,} records rejected, {traffic.dropped.total():,} dropped."
+            )
+        yield Corpus(traffic.blocks, len(traffic), cleaning, excluded)
 
 
 def _print(findings: Findings, settings: Settings) -> None:

@@ -1,18 +1,15 @@
-"""Rows with named columns, out of delimited text and XML."""
+"""Rows with named columns, and how to get them out of delimited text."""
 
 import csv
-import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
 from tagreplay_producers.source import MAX_LINE, Source
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
 SEPARATORS = ",\t;|"
 _LINES_ABOVE_HEADER = 20
-_XML_ROW = re.compile(r"<row\s[^<]*")
 
 
 class Header(NamedTuple):
@@ -92,32 +89,3 @@ def delimited_rows(source: Source, header: Header, *, quoting: bool = True) -> R
             source.drop("repeated header")
         else:
             yield number, dict(zip(header.columns, cells, strict=False))
-
-
-def xml_rows(source: Source) -> Rows:
-    """The attributes of each `<row/>`.
-
-    Each row is parsed by itself, which XML allows because `<` cannot stand in a value. So a bad
-    row spoils no other, and a document type with its entities is never read.
-    """
-    rest, line = "", 1
-    for _, text in source.chunks():
-        text = rest + text
-        end = max(text.rfind("<"), len(text) - MAX_LINE, 0)
-        yield from _parsed_rows(source, text[:end], line)
-        rest, line = text[end:], line + text.count("\n", 0, end)
-    yield from _parsed_rows(source, rest, line)
-
-
-def _parsed_rows(source: Source, text: str, line: int) -> Rows:
-    place = 0
-    for match in _XML_ROW.finditer(text):
-        line += text.count("\n", place, match.start())
-        place = match.start()
-        row = match[0].rstrip()
-        try:
-            element = ElementTree.fromstring(row if row.endswith("/>") else row + "</row>")
-        except (ElementTree.ParseError, UnicodeError) as error:
-            source.reject(line, f"not XML: {str(error).partition(': line')[0]}", row)
-        else:
-            yield line, {name.lower(): value for name, value in element.attrib.items()}

@@ -1,34 +1,24 @@
 """From the rows of tables, in whatever format, to posts and views."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
-from typing import Any
 
 from tagreplay.errors import InputError, quoted
 from tagreplay.events import Post, RawEvent
 from tagreplay_producers.assignments import join_assignments
+from tagreplay_producers.cells import FLAGS, Row, cell_tags, common_fields, private_flag
 from tagreplay_producers.columns import find_roles, lacking, table_kind
 from tagreplay_producers.dates import AmbiguityError
 from tagreplay_producers.formats.base import Batches, batches
 from tagreplay_producers.lookup import Lookup
 from tagreplay_producers.rows import Rows, identifier
 from tagreplay_producers.source import UNDECODED, Source
-from tagreplay_producers.tag_lists import find_separator, split_tags
+from tagreplay_producers.tag_lists import find_separator
 
-Row = dict[str, Any]
 _SAMPLE = 2000  # rows that decide how tags are separated
 _SAMPLE_SIZE = 1 << 24  # characters
-_YES = ("1", "1.0", "true", "t", "yes", "y")
-_NO = ("0", "0.0", "false", "f", "no", "n")
-_FLAGS = {
-    "private": dict.fromkeys((*_YES, "private"), True) | dict.fromkeys((*_NO, "public"), False),
-    "public": dict.fromkeys((*_NO, "private"), True) | dict.fromkeys((*_YES, "public"), False),
-}
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
-_CLOCK = re.compile(r"\s*\d\d?:\d\d")
 
 
 @dataclass
@@ -113,21 +103,21 @@ def _events(table: Table, titles: Lookup, tag_names: Lookup) -> Iterator[RawEven
         rows, separator, single = _tag_lists(table)
 
     named, are_views = list(roles.items()), table.kind == "views"
-    has_titles, has_flags = bool(titles), bool(roles.keys() & _FLAGS)
+    has_titles, has_flags = bool(titles), bool(roles.keys() & FLAGS)
 
     def event(line: int, row: Row) -> RawEvent | None:
         cells = {role: row.get(name) for role, name in named}
         try:
-            fields = _fields(cells, source)
+            fields = common_fields(cells, source)
             if are_views:
                 fields["type"], fields["page"] = "interaction", "resource"
             else:
-                fields["type"], fields["tags"] = "post", _tags(cells, separator, tag_names)
+                fields["type"], fields["tags"] = "post", cell_tags(cells, separator, tag_names)
                 title = cells.get("title") or (has_titles and titles.get(str(fields["resource"])))
                 if title := title.strip() if isinstance(title, str) else title:
                     fields["title"] = title
                 if has_flags:
-                    fields["private"] = _private(cells)
+                    fields["private"] = private_flag(cells)
         except InputError as error:
             source.reject(line, str(error), row)
             return None
@@ -145,9 +135,8 @@ def _tag_lists(table: Table) -> tuple[Rows, str, bool]:
     sample, size = [], 0
     for line, row in islice(table.rows, _SAMPLE):
         sample.append((line, row))
-        if (
-            size := size + sum(len(cell) for cell in row.values() if type(cell) is str)
-        ) > _SAMPLE_SIZE:
+        size += sum(len(cell) for cell in row.values() if type(cell) is str)
+        if size > _SAMPLE_SIZE:
             break
     cells = [row.get(roles["tags"]) for _, row in sample]
     try:
@@ -163,53 +152,3 @@ def _tag_lists(table: Table) -> tuple[Rows, str, bool]:
     if any(isinstance(cell, str) for cell in cells):
         source.details.append("one tag a row" if single else f"tags separated by {separator!r}")
     return chain(sample, table.rows), separator, single
-
-
-def _fields(cells: Row, source: Source) -> dict[str, object]:
-    time = cells.get("time")
-    if "time" not in cells:
-        parts = [
-            str(cells.get(p) or 0) for p in ("year", "month", "day", "hour", "minute", "second")
-        ]
-        time = "{:0>4}-{:0>2}-{:0>2}T{:0>2}:{:0>2}:{:0>2}".format(*map(identifier, parts))
-    elif "date" in cells and _CLOCK.match(str(time)):
-        time = f"{cells['date']} {time}"
-    return {
-        "time": time,
-        "user": _id("user", cells.get("user", source.options.default_user)),
-        "resource": _id("resource", cells["resource"]),
-    }
-
-
-def _id(role: str, cell: object) -> object:
-    if isinstance(cell, str):
-        cell = identifier(cell)
-        if "E+" in cell and _ROUNDED.fullmatch(cell):
-            raise InputError(f"{role} {quoted(cell)} was rounded: save the column as text")
-    if cell is None or cell == "":
-        raise InputError(f"the {role} is empty")
-    return cell
-
-
-def _tags(cells: Row, separator: str | None, tag_names: Lookup) -> object:
-    if separator:
-        return split_tags(cells["tags"], separator)
-    if "tagid" in cells:
-        if (name := tag_names.get(identifier(str(cells["tagid"])))) is None:
-            raise InputError(f"tag {quoted(cells['tagid'])} is not in the table of tag names")
-        return [name]
-    tag = cells["tag"]
-    if isinstance(tag, str):
-        if "\n" in tag.strip():
-            raise InputError("the tag runs over several lines: is a quote left open?")
-        tag = tag.strip()
-    return tag if isinstance(tag, list) else [] if tag in (None, "") else [tag]
-
-
-def _private(cells: Row) -> bool | None:
-    for role, meanings in _FLAGS.items():
-        if cells.get(role) is not None and (word := str(cells[role]).strip().lower()):
-            if word not in meanings:
-                raise InputError(f"{role} {quoted(cells[role])} is neither yes nor no")
-            return meanings[word]
-    return None

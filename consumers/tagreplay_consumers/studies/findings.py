@@ -80,6 +80,7 @@ def shown(cell: Cell) -> str:
 
 
 def _svg(section: Section, plot: Plot) -> str:
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure((8, 4), layout="constrained")
@@ -94,9 +95,8 @@ def _svg(section: Section, plot: Plot) -> str:
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(frameon=False, loc="outside right upper")
-    figure.savefig(
-        text := io.StringIO(),
-        format="svg",
-        metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
-    )
-    return text.getvalue()[text.getvalue().index("<svg") :]
+    # Without a date or random ids, the same findings give the same page.
+    with io.StringIO() as text, rc_context({"svg.hashsalt": section.name}):
+        metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(text, format="svg", metadata=metadata)
+        return "<svg" + text.getvalue().partition("<svg")[2]

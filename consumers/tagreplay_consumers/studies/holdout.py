@@ -1,26 +1,32 @@
 """The train and test protocol of the earlier literature: learn one set, answer for another."""
 
 import math
-import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from itertools import groupby
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import fmean, harmonic_mean
 
 from msgspec import structs
 
 from tagreplay.errors import InputError
-from tagreplay.events import Event, Post
+from tagreplay.events import Post
 from tagreplay.metrics import MAX_K, outcome, result
 from tagreplay.posts import StoredPost
 from tagreplay.recommenders import Learner, Recommender
 from tagreplay.windows import Reach
 from tagreplay_consumers.studies.corpus import Corpus, standing_posts
 from tagreplay_consumers.studies.findings import Findings, Plot, Section
+from tagreplay_consumers.studies.splitting import (
+    Assignments,
+    Key,
+    assignments,
+    one_of_each_user,
+    post_core,
+    post_key,
+    training_events,
+    within_core,
+)
 
-Key = tuple[str, str]
-Assignments = dict[Key, frozenset[str]]
 _LEAK = (
     "In this protocol the training data may come from a test post's future, so its figures are "
     "for comparing with the literature, not with a replay."
@@ -39,17 +45,17 @@ class Holdout:
         seed: int | None = None,
     ) -> None:
         self._ids: dict[Key, str] = {}
-        kept: Assignments | None = None
-        if test is None or core > 1:
-            posts = self._posts(train)
-            kept = post_core({(p.user, p.resource): frozenset(p.tags) for p in posts}, core)
+        kept: Assignments | None = None  # the training set, unless that is all of `train`
         if test is None:
-            self._tests = _one_of_each_user([p for p in posts if _key(p) in (kept or ())], seed)
-            self._truths = [(kept or {}).pop(_key(post)) for post in self._tests]
+            posts = self._posts(train)
+            kept = post_core(assignments(posts), core)
+            self._tests = one_of_each_user([post for post in posts if post_key(post) in kept], seed)
+            self._truths = [kept.pop(post_key(post)) for post in self._tests]
         else:
-            self._tests = self._posts(test)
-            if kept is not None:
-                self._tests = _within(self._tests, kept)
+            if core > 1:
+                kept = post_core(assignments(self._posts(train)), core)
+            tests = self._posts(test)
+            self._tests = tests if kept is None else within_core(tests, kept)
             self._truths = [frozenset(post.tags) for post in self._tests]
         if not self._tests:
             raise InputError("no test post is left: a user needs two posts, and a core needs more")
@@ -60,9 +66,9 @@ class Holdout:
         for block in train.blocks():
             events = block.events
             if kept is not None:
-                events = list(_training(events, kept, engine.folksonomy.cleaner.tags))
+                events = list(training_events(events, kept, engine.folksonomy.cleaner.tags))
             engine.step(events)
-        self.engine = engine
+        self._engine = engine  # freeing it would take seconds
         self.rankings: dict[str, list[list[str]]] = {label: [] for label in recommenders}
         for post in self._tests:
             query = engine.query(post.user, post.resource, post.title)
@@ -95,7 +101,7 @@ class Holdout:
         for label, rankings in self.rankings.items():
             with (folder / f"{label.replace(':', '_')}.result").open("w", encoding="utf-8") as file:
                 for post, tags in zip(self._tests, rankings, strict=True):
-                    name = self._ids.get(_key(post), f"{post.user}/{post.resource}")
+                    name = self._ids.get(post_key(post), f"{post.user}/{post.resource}")
                     first, *rest = ("_".join(word.split()) for word in (name, *tags[:5]))
                     file.write(f"{first}\t{' '.join(rest)}\n")
 
@@ -103,54 +109,8 @@ class Holdout:
         engine = corpus.engine({}, scoring=False)
         for block in corpus.blocks():
             engine.step(block.events)
-            self._ids |= {_key(e): e.id for e in block.events if type(e) is Post and e.id}
+            self._ids |= {post_key(e): e.id for e in block.events if type(e) is Post and e.id}
         return list(standing_posts(engine))
-
-
-def post_core(posts: Assignments, level: int) -> Assignments:
-    """What is left once every user, resource and tag occurs in at least `level` posts."""
-    while level > 1:
-        users, resources = Counter(key[0] for key in posts), Counter(key[1] for key in posts)
-        counts = Counter(tag for tags in posts.values() for tag in tags)
-        rare = {tag for tag, count in counts.items() if count < level}
-        left = {
-            (user, resource): tags - rare
-            for (user, resource), tags in posts.items()
-            if min(users[user], resources[resource]) >= level and tags - rare
-        }
-        if left == posts:
-            break
-        posts = left
-    return posts
-
-
-def _key(post: Post | StoredPost) -> Key:
-    return post.user, post.resource
-
-
-def _one_of_each_user(posts: list[StoredPost], seed: int | None) -> list[StoredPost]:
-    """Of those who have another post to learn from."""
-    chance = random.Random(seed)
-    posts = sorted(posts, key=lambda post: (post.user, post.created, post.resource))
-    groups = (list(group) for _, group in groupby(posts, lambda post: post.user))
-    return [own[-1] if seed is None else chance.choice(own) for own in groups if len(own) > 1]
-
-
-def _within(posts: list[StoredPost], core: Assignments) -> list[StoredPost]:
-    users, resources = {key[0] for key in core}, {key[1] for key in core}
-    tags = {tag for each in core.values() for tag in each}
-    return [p for p in posts if p.user in users and p.resource in resources and tags >= {*p.tags}]
-
-
-def _training(
-    events: list[Event], kept: Assignments, clean: Callable[[Iterable[str]], tuple[str, ...]]
-) -> Iterable[Event]:
-    for event in events:
-        if type(event) is not Post:
-            yield event
-        elif tags := kept.get(_key(event)):
-            own = tuple(tag for tag in event.tags if not tags.isdisjoint(clean([tag])))
-            yield structs.replace(event, tags=own)
 
 
 def _tagrec(pairs: list[tuple[list[str], frozenset[str]]], k: int) -> float:
@@ -167,6 +127,5 @@ def _reciprocal(tags: list[str], true: frozenset[str]) -> float:
 
 def _ndcg(tags: list[str], true: frozenset[str]) -> float:
     gains = [1 / math.log2(rank + 2) for rank in range(MAX_K)]
-    return sum(g for g, tag in zip(gains, tags, strict=False) if tag in true) / sum(
-        gains[: len(true)]
-    )
+    found = sum(gain for gain, tag in zip(gains, tags, strict=False) if tag in true)
+    return found / sum(gains[: len(true)])

@@ -93,7 +93,8 @@ class Scores:
         self, corpus: Corpus, recommenders: Mapping[str, Recommender], watch: Callable[[int], None]
     ) -> dict[int, Prediction]:
         """The predictions that stay in the totals, by their number among all."""
-        self._engine = engine = corpus.engine({**recommenders, "": _Observer(self._observe)})
+        engine = corpus.engine({**recommenders, "": _Observer(self._observe)})
+        self._engine = engine  # freeing it would take seconds
         scored: list[Prediction] = []
         withdrawn: dict[str, int] = {}
         events = views = 0

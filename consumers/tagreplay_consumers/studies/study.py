@@ -123,10 +123,8 @@ class Study:
         rows = []
         for name, key in {"bll": "bll", **labels}.items():
             gains = f[key][mask] - f["bll"][mask]
-            by_post, by_user = (
-                _wilcoxon(gains),
-                _wilcoxon(np.bincount(users, gains) / np.bincount(users)),
-            )
+            by_post = _wilcoxon(gains)
+            by_user = _wilcoxon(np.bincount(users, gains) / np.bincount(users))
             marks = [
                 mark for mark, p in (("*", by_user), ("+", by_post)) if p is not None and p < ALPHA
             ]

@@ -1,7 +1,7 @@
 """JSON logs: Caddy's, Traefik's, and nginx's under its variables' names or other usual ones."""
 
 from collections.abc import Collection
-from functools import partial
+from itertools import starmap
 
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import RawEvent
@@ -41,19 +41,11 @@ def read(sources: list[Source]) -> Batches:
         if json_records.by_lines(source):
             yield source, parser
         else:
-            log = _Log(source)
-            yield from batches(
-                source, (log.request(*each) for each in json_records.records(source))
-            )
+            yield from batches(source, starmap(_Log(source).request, json_records.records(source)))
 
 
 def parser(source: Source) -> LineParser:
-    return partial(_lines, source, _Log(source))
-
-
-def _lines(source: Source, log: "_Log", first: int, text: str) -> list[RawEvent]:
-    records = json_records.line_records(source, first, text)
-    return [event for each in records if (event := log.request(*each))]
+    return _Log(source).requests
 
 
 def _given(source: Source) -> dict[str, str]:
@@ -71,6 +63,10 @@ class _Log:
             self._names[role][:0] = [given[role]] if role in given else []
         del self._names["remote_user"], self._names["remote_addr"], self._names["http_cookie"]
         self._check_user({name for row in json_records.sample(source) for name in row})
+
+    def requests(self, first: int, text: str) -> list[RawEvent]:
+        records = json_records.line_records(self._source, first, text)
+        return list(filter(None, starmap(self.request, records)))
 
     def request(self, line: int, record: Record, shown: object) -> RawEvent | None:
         row = json_records.flattened(record)
