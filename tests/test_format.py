@@ -26,8 +26,8 @@ EVENTS = [
     view(90, "b", "user", owner="a", query="sql"),
     post(100, "a", "r2", "html"),
 ]
-# These hold the network's arithmetic, whose last bits depend on the processor.
-COMPUTED = b"weights/", b"index:timelines:", b"moment/"
+# These hold the network's arithmetic, whose last bits depend on the C library.
+COMPUTED = b"weights/", b"index:associations:habits", b"moment/"
 
 
 def replayed(store, events):

@@ -1,12 +1,13 @@
 """What is particular to the learned ranker. The contract suite covers the rest."""
 
+import math
 import os
 import random
 
 import pytest
 
 from support import post, random_events, results, run, run_json, shared, view, write_events
-from tagreplay import Pipeline
+from tagreplay import Pipeline, kernels
 from tagreplay.state import MemoryStore
 
 
@@ -41,6 +42,41 @@ def test_private_posts_train_nothing_and_weights_outlive_another_line_up():
     trained = weights(public)
     Pipeline(["bll"], store=public).close()
     assert weights(public) == trained != weights(private) == {}
+
+
+def titled_events(seed, count):
+    chance = random.Random(seed)
+    events = random_events(seed, count, users=8, resources=60, removals=0.003)
+    for each in events:
+        if each["type"] == "post":
+            each["title"] = " ".join(f"t{chance.randrange(30)}s" for _ in range(3)) + " t 1"
+    return events
+
+
+def test_compiled_and_interpreted_kernels_give_the_same_bits(monkeypatch):
+    found = []
+    for budget in 0, math.inf:
+        monkeypatch.setattr(kernels, "BUDGET", budget)
+        with Pipeline(["learned"], store=(store := MemoryStore())) as pipeline:
+            predictions = pipeline.feed(titled_events(4, 1500))
+        found.append((predictions, store.entries[b"weights/\xa2/0"]))
+    assert found[0] == found[1]
+
+
+def test_evicting_and_rebuilding_its_index_change_no_probability():
+    events, store = titled_events(5, 900), MemoryStore()
+    whole, evicting = Pipeline(["learned"]), Pipeline(["learned"], store=store, cache_mb=0.2)
+    for start in range(0, len(events), 20):
+        assert evicting.feed(events[start : start + 20]) == whole.feed(events[start : start + 20])
+    evicting.commit()
+    # Habits are kept, as they are no function of the posts.
+    habits = {key: value for key, value in store.entries.items() if b"habits/" in key}
+    Pipeline(["bll"], store=store).commit()
+    store.write(habits.items())
+    rebuilt = Pipeline(["learned"], store=store)
+    for user in range(8):
+        question = f"u{user}", f"r{user}", "t1 t2s"
+        assert rebuilt.advise(*question, prefix="t") == whole.advise(*question, prefix="t") != []
 
 
 def test_partitions_train_alone_on_kafka_and_embedded_and_hashing_does_not_matter(tmp_path, topics):

@@ -9,8 +9,10 @@ import pytest
 import transcription
 from support import random_events
 from tagreplay import Pipeline, kernels
-from tagreplay.indexes.histories import History
-from tagreplay.state import MemoryStore
+from tagreplay.cleaning import Cleaner, Cleaning
+from tagreplay.codes import code_of
+from tagreplay.indexes import Histories
+from tagreplay.state import MemoryStore, State
 from tagreplay.tallies import Tally
 from transcription import NAMES
 
@@ -84,21 +86,23 @@ def test_order_within_a_timestamp_never_matters(seed):
 @pytest.mark.parametrize("decay", [0.5, 1.2])
 def test_long_histories_rank_like_the_full_sum(monkeypatch, budget, decay):
     monkeypatch.setattr(kernels, "BUDGET", budget)
-    chance, history, uses, now = random.Random(1), History(), {}, 1e9
+    index = Histories(State(MemoryStore()), Cleaner(Cleaning()))
+    chance, history, uses, now = random.Random(1), index.histories["u"], {}, 1e9
     for step in range(2500):
         now += chance.choice([1, 60, 86400]) * chance.random()
         if step % 7 == 0 and uses:
             sums = {t: math.fsum((now - u) ** -decay for u in times) for t, times in uses.items()}
-            assert history.activations(decay).top(now, 10) == transcription.ranked(sums)[:10]
+            found = index.most_active(history.activations(decay), now, 10)
+            assert found == transcription.ranked(sums)[:10]
         tags = {f"t{int(300 ** chance.random())}" for _ in range(3)}
         # Twins tie exactly; near twins differ by one old use, far less than a merged point errs.
         tags |= {"twin a", "twin b", "near b"} if step % 3 == 0 else set()
         tags |= {"near a"} if step % 3 == 0 and step else set()
-        history.add(tags, now)
+        index.add("u", tags, now)
         for tag in tags:
             uses.setdefault(tag, []).append(now)
         if step % 400 == 399:
-            history.remove("t1", uses["t1"].pop(5))
+            history.remove(code_of("t1"), uses["t1"].pop(5))
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -116,12 +116,15 @@ def test_leaves_no_cycles(name):
     events, pipeline = random_events(3, 400, resources=30), Pipeline([name])
     pipeline.feed(events[:200])
     gc.collect()
-    gc.disable()
+    gc.set_debug(gc.DEBUG_SAVEALL)
     try:
         pipeline.feed(events[200:230])
-        assert gc.collect() == 0
+        gc.collect()
+        # Other tests' threads leave garbage too.
+        assert not [each for each in gc.garbage if type(each).__module__.startswith("tagreplay.")]
     finally:
-        gc.enable()
+        gc.set_debug(0)
+        gc.garbage.clear()
 
 
 @every_recommender

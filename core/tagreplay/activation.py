@@ -1,224 +1,264 @@
 """A user's most active tags by Σ age^-d, exactly ranked, without summing the whole history.
 
-Two things keep the work small. Activation only decays, so a tag's last computed value bounds it
-until the tag is used again, and weak tags are passed over. And old uses that lie close together,
-relative to their age, are merged into one weighted point. That errs by a known small factor, and
-only tags closer to each other than that factor are summed in full.
+Two things keep the work small. Activation only decays, so a tag's last computed value bounds it,
+and weak tags are passed over. And old uses that lie close together, relative to their age, count
+at their mean time. That errs by a known small factor, and only tags closer to each other than that
+factor are summed in full.
 """
 
 import math
+from array import array
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tagreplay.kernels import Kernel
-from tagreplay.ranking import by_score
+from tagreplay.codes import KINDS
+from tagreplay.kernels import Floats, Ints, Kernel, helper
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+ALL = 1  # stands for every use, whatever its tag
+_FINENESS = 8  # uses that count together span at most this fraction of their age
+_FEW = 48  # up to this many uses are always summed in full
+_BLOCK = 16  # slots that share one bound
 
-ALL = 0  # the slot that counts every use; tags have the slots from 1
-_FINENESS = 16  # a merged point spans at most this fraction of its age
-_FEW = 64  # up to this many terms, a correctly rounded sum is as quick as NumPy's
-_TIME, _WEIGHT, _FIRST, _LAST = range(4)  # a point
-_START, _LENGTH, _ROOM, _USES = range(4)  # a slot's stretch of the points
+# One buffer is read as integers and as floats. After these fields come each block's bound, each
+# slot's bound, the slots, which are a hash table by tag, and each tag's stretch of uses.
+_TAKEN, _FREE, _TAGS, _CAPACITY, _WITH_ALL, _NOW, _DECAY, _EXTRA, _ERROR, _FLOOR = range(10)
+_BLOCKS = 10
+_TAG, _START, _LENGTH, _SLOT = range(4)
+# A use in a stretch is its time, and the sum so far of the times since the stretch's first.
+_USE = 2
+_NO_VALUES, _NO_CODES = array("d", [0]), array("q", [0])
 
 
 class Activations:
-    """Follows one history, whose `uses` are packed (time, slot) pairs that only grow."""
+    """Follows one history, whose `uses` are packed (time, tag's code) pairs that only grow.
 
-    def __init__(self, uses: bytearray, tags: list[str], decay: float) -> None:
-        self._uses, self._tags, self._decay = uses, tags, float(decay)
-        # Taylor's remainder about the mean: by how much, relatively, an estimate may fall short.
-        self.error = decay * (decay + 1) / 8 / _FINENESS**2 + 1e-11
-        self._restart()
+    An age is max(0, age) + `extra`.
+    """
 
-    def _restart(self) -> None:
-        self._now = -math.inf
-        self._points = np.zeros((32, 4))
-        self._slots = np.zeros((0, 4), np.int64)
-        self._bounds = np.zeros(0)
-        self._progress = np.zeros(3, np.int64)  # uses taken in, points handed out, highest slot
+    __slots__ = "_floats", "_ints", "_uses", "error"
 
-    def top(self, now: float, limit: int) -> list[str]:
-        """The most active tags at `now`, which is later than every use."""
-        if now < self._now:
-            self._restart()
-        self._now = now
-        if len(self._tags) > len(self._slots):
-            self._slots = _grown(self._slots, 2 * len(self._tags))
-            self._bounds = _grown(self._bounds, 2 * len(self._tags))
-        uses, kernel = np.frombuffer(self._uses), _TOP.sized(len(self._uses) // 16)
+    def __init__(self, uses: bytearray, decay: float, extra: float) -> None:
+        self._uses = uses
+        # Taylor's remainder about the mean, and rounding: how far, relatively, an estimate may err.
+        self.error = decay * (decay + 1) / 8 / _FINENESS**2 + 1e-6
+        self._floats = memoryview(bytearray(8 * _BLOCKS)).cast("d")
+        self._floats[_DECAY], self._floats[_EXTRA], self._floats[_ERROR] = decay, extra, self.error
+        self._restart(_BLOCK, 4 * len(uses) // 16, with_all=False)
+
+    def top(self, now: float, limit: int) -> tuple[list[float], list[int]]:
+        """Minus the activations, and the codes, of the `limit` best tags and any that tie."""
+        if now < self._floats[_NOW]:
+            self._restart(self._ints[_CAPACITY], 0, with_all=self._ints[_WITH_ALL] > 0)
+        uses = memoryview(self._uses)
+        times, tags, room = uses.cast("d"), uses.cast("q"), 2 * limit + 16
+        kernel = _TOP.sized(100 + len(tags) - 2 * self._ints[_TAKEN])
         while True:
-            arrays = uses, self._points, self._slots, self._bounds, self._progress
-            ranked = kernel(*arrays, now, self._decay, self.error, limit)
-            if ranked is not None:
-                break
-            self._points = _grown(self._points, 2 * len(self._points) + len(uses) // 4)
-        tags = self._tags
-        pairs = sorted([(score, tags[slot]) for score, slot in ranked])
-        return [tag for _, tag in pairs[:limit]]
+            values, codes = _NO_VALUES * room, _NO_CODES * room
+            count = kernel(times, tags, self._ints, self._floats, values, codes, now, limit)
+            if count >= 0:
+                return values[:count].tolist(), codes[:count].tolist()
+            if self._ints[_TAKEN] < len(tags) // 2:
+                self._grow(with_all=self._ints[_WITH_ALL] > 0)
+            else:
+                room *= 4
 
-    def estimates(self, slots: Sequence[int]) -> list[float]:
-        """The slots' activations at the time of the last `top`, each short by at most `error`."""
-        kernel = _ESTIMATES.sized(20 * len(slots))
-        wanted = np.array(slots, np.int64)
-        return kernel(self._points, self._slots, wanted, self._now, self._decay).tolist()  # type: ignore[no-any-return]
+    def estimates(self, codes: Sequence[int]) -> list[float]:
+        """The tags' activations at the time of the last `top`, each within `error`."""
+        if not self._ints[_WITH_ALL]:
+            now = self._floats[_NOW]
+            self._grow(with_all=True)
+            self.top(now, 1)
+        values = _NO_VALUES * len(codes)
+        _ESTIMATES.sized(10 * len(codes))(self._ints, self._floats, array("q", codes), values)
+        return values.tolist()
 
-    def exact(self, slot: int) -> float:
-        """The slot's activation at the time of the last `top`, summed in full."""
-        length, count = self._slots[slot, [_LENGTH, _USES]]
-        if length == count:
-            times = self._points[self._slots[slot, _START] :][:length, _TIME]
-        else:
-            times, slots = np.frombuffer(self._uses).reshape(-1, 2).T
-            times = times if slot == ALL else times[slots == slot]
-        ages = self._now - times
+    def exact(self, code: int) -> float:
+        """One of the `estimates`, summed in full."""
+        ints, floats = self._ints, self._floats
+        slot = _slots(ints[_CAPACITY]) + _SLOT * _place(ints, code)
+        times = np.asarray(floats[ints[slot + _START] :: _USE][: ints[slot + _LENGTH]])
+        ages = np.maximum(floats[_NOW] - times, 0) + floats[_EXTRA]
         if len(ages) > _FEW:
-            return float((ages**-self._decay).sum())
-        return math.fsum([age**-self._decay for age in ages.tolist()])
+            return float((ages ** -floats[_DECAY]).sum())
+        return math.fsum([age ** -floats[_DECAY] for age in ages.tolist()])
+
+    def _grow(self, *, with_all: bool) -> None:
+        ints = self._ints
+        capacity = ints[_CAPACITY]
+        used = ints[_FREE] - _slots(capacity) - _SLOT * capacity
+        if 4 * ints[_TAGS] + 8 > 3 * capacity:
+            # A long history that is read for the first time gets there in few steps.
+            capacity *= 4 if 32 * ints[_TAKEN] < len(self._uses) else 2
+        self._restart(capacity, 3 * used // 2, with_all=with_all)
+
+    def _restart(self, capacity: int, room: int, *, with_all: bool) -> None:
+        start = _slots(capacity) + _SLOT * capacity
+        buffer = memoryview(bytearray(8 * (start + max(room, len(self._uses) // 4) + 64)))
+        floats = buffer.cast("d")
+        self._ints = buffer.cast("q")
+        floats[_DECAY:_FLOOR] = self._floats[_DECAY:_FLOOR]
+        floats[_NOW], self._floats = -math.inf, floats
+        self._ints[_FREE], self._ints[_CAPACITY], self._ints[_WITH_ALL] = start, capacity, with_all
 
 
-class FrozenActivations:
-    """The same answers for a holdout, where an age is max(0, age) + 1, by summing everything."""
-
-    error = 0.0
-
-    def __init__(self, uses: bytearray, tags: list[str], decay: float, now: float) -> None:
-        times, slots = np.frombuffer(uses).reshape(-1, 2).T
-        terms = (np.maximum(now - times, 0) + 1) ** -decay
-        self._tags = tags
-        self._sums: list[float] = np.bincount(slots.astype(int), terms, len(tags) or 1).tolist()
-        self._sums[ALL] = float(terms.sum())
-
-    def top(self, now: float, limit: int) -> list[str]:
-        pairs = zip(self._tags[1:], self._sums[1:], strict=True)
-        return by_score({tag: value for tag, value in pairs if value}, limit)
-
-    def estimates(self, slots: Sequence[int]) -> list[float]:
-        return [self._sums[slot] for slot in slots]
-
-    def exact(self, slot: int) -> float:
-        return self._sums[slot]
+@helper
+def _slots(capacity: int) -> int:
+    return _BLOCKS + capacity // _BLOCK + capacity
 
 
-def _grown(array: NDArray[np.generic], length: int) -> NDArray:  # type: ignore[type-arg]
-    grown = np.zeros((length, *array.shape[1:]), array.dtype)
-    grown[: len(array)] = array
-    return grown
+@helper
+def _place(ints: Ints, tag: int) -> int:
+    """Which slot has the tag, or is free for it."""
+    mask, slots = ints[_CAPACITY] - 1, _slots(ints[_CAPACITY])
+    place = tag // KINDS & mask
+    while ints[slots + _SLOT * place] != tag and ints[slots + _SLOT * place] != 0:
+        place = place + 1 & mask
+    return place
 
 
-def _decayed(age: float, decay: float) -> float:
-    return 1 / math.sqrt(age) if decay == 0.5 else math.pow(age, -decay)
+@helper
+def _term(floats: Floats, time: float) -> float:
+    age = max(floats[_NOW] - time, 0.0) + floats[_EXTRA]
+    return 1 / math.sqrt(age) if floats[_DECAY] == 0.5 else math.pow(age, -floats[_DECAY])
 
 
-def _estimate(points: Floats, slots: Ints, slot: int, now: float, decay: float) -> float:
-    total = 0.0
-    for place in range(slots[slot, _START], slots[slot, _START] + slots[slot, _LENGTH]):
-        total += points[place, _WEIGHT] * _decayed(now - points[place, _TIME], decay)
+@helper
+def _sum(ints: Ints, floats: Floats, slot: int, exact: bool) -> float:
+    start, left, total = ints[slot + _START], ints[slot + _LENGTH], 0.0
+    if not exact and left > _FEW:
+        # Younger uses count one by one, as the running sums are too coarse for them.
+        old, size = floats[_NOW] - 1e-9 * floats[start + _USE * left - 1], 1
+        while left > 1:
+            last = start + _USE * (left - 1)
+            earliest = floats[last] - (old - floats[last]) / _FINENESS
+            size = min(size + size // 2 + 1, left - 1)
+            while size > 1 and floats[last - _USE * (size - 1)] < earliest:
+                size -= size // 4 + 1
+            mean = floats[start] + (floats[last + 1] - floats[last + 1 - _USE * size]) / size
+            total += size * _term(floats, mean if size > 1 else floats[last])
+            left -= size
+    for use in range(start, start + _USE * left, _USE):
+        total += _term(floats, floats[use])
     return total
 
 
-def _estimates(points: Floats, slots: Ints, wanted: Ints, now: float, decay: float) -> Floats:
-    values = np.zeros(len(wanted))
-    for place in range(len(wanted)):
-        values[place] = _estimate(points, slots, wanted[place], now, decay)
-    return values
-
-
-def _merge(points: Floats, start: int, length: int, now: float) -> int:
-    """Merge the neighbours that have grown old enough, and return the new length."""
-    kept = start
-    for place in range(start + 1, start + length):
-        first, last = points[kept, _FIRST], points[place, _LAST]
-        if (last - first) * _FINENESS <= now - last:
-            points[kept, _WEIGHT] += points[place, _WEIGHT]
-            share = points[place, _WEIGHT] / points[kept, _WEIGHT]
-            points[kept, _TIME] += share * (points[place, _TIME] - points[kept, _TIME])
-            points[kept, _LAST] = last
-        else:
-            kept += 1
-            for column in range(4):
-                points[kept, column] = points[place, column]
-    return kept + 1 - start
-
-
-def _make_room(points: Floats, slots: Ints, slot: int, progress: Ints, now: float) -> bool:
-    """See that the slot can take one more point. False if `points` has to grow first."""
-    start, length, room = slots[slot, _START], slots[slot, _LENGTH], slots[slot, _ROOM]
-    if length < room:
-        return True
-    if length >= 8:
-        length = slots[slot, _LENGTH] = _merge(points, start, length, now)
-        if 8 * length <= 7 * room:
-            return True
-    free, room = progress[1], room + room // 2 + 1
-    if free + room > len(points):
-        return False
-    for place in range(length):
-        for column in range(4):
-            points[free + place, column] = points[start + place, column]
-    slots[slot, _START], slots[slot, _ROOM], progress[1] = free, room, free + room
+@helper
+def _append(ints: Ints, floats: Floats, slot: int, time: float) -> bool:
+    """Add a use to the slot's stretch, which moves whenever its length doubles."""
+    start, length = ints[slot + _START], ints[slot + _LENGTH]
+    if length & length - 1 == 0:
+        free, room = ints[_FREE], _USE * max(1, 2 * length)
+        if free + room > len(ints):
+            ints[_FREE] += room
+            return False
+        for cell in range(_USE * length):
+            floats[free + cell] = floats[start + cell]
+        start = ints[slot + _START] = free
+        ints[_FREE] += room
+    use = start + _USE * length
+    floats[use] = time
+    floats[use + 1] = floats[use - 1] + (time - floats[start]) if length else 0.0
+    ints[slot + _LENGTH] += 1
     return True
 
 
+@helper
+def _take(times: Floats, tags: Ints, ints: Ints, floats: Floats) -> bool:
+    """Take in the new uses. False if the buffer is too small, which leaves it unusable."""
+    capacity = ints[_CAPACITY]
+    bounds, slots = _BLOCKS + capacity // _BLOCK, _slots(capacity)
+    for use in range(2 * ints[_TAKEN], len(tags), 2):
+        if 4 * ints[_TAGS] + 8 > 3 * capacity:
+            return False
+        for again in range(1 + ints[_WITH_ALL]):
+            tag = ALL if again else tags[use + 1]
+            place = _place(ints, tag)
+            slot = slots + _SLOT * place
+            ints[_TAGS] += ints[slot + _TAG] == 0
+            ints[slot + _TAG] = tag
+            if not _append(ints, floats, slot, times[use]):
+                return False
+            if not again:
+                floats[bounds + place] += _term(floats, times[use]) * (1 + 1e-6)
+                block = _BLOCKS + place // _BLOCK
+                floats[block] = max(floats[block], floats[bounds + place])
+        ints[_TAKEN] += 1
+    return True
+
+
+@helper
+def _search(
+    ints: Ints, floats: Floats, values: Floats, best: Ints, floor: float, limit: int
+) -> int:
+    """List (-estimate, slot), in order, for the tags that may reach `floor` and the best few."""
+    capacity, sure, count = ints[_CAPACITY], 1 - 2 * floats[_ERROR], 0
+    bounds, slots = _BLOCKS + capacity // _BLOCK, _slots(capacity)
+    for block in range(capacity // _BLOCK):
+        if floats[_BLOCKS + block] < floor:
+            continue
+        highest = 0.0
+        for place in range(block * _BLOCK, (block + 1) * _BLOCK):
+            if floats[bounds + place] >= floor:
+                value = _sum(ints, floats, slots + _SLOT * place, False)
+                floats[bounds + place] = value / sure
+                if value / sure >= floor:
+                    if count == len(best):
+                        return -1
+                    rank = count
+                    while rank and -value < values[rank - 1]:
+                        values[rank], best[rank] = values[rank - 1], best[rank - 1]
+                        rank -= 1
+                    values[rank], best[rank] = -value, slots + _SLOT * place
+                    count += 1
+                    if count >= limit:
+                        floor = max(floor, -values[limit - 1] * sure)
+                        while -values[count - 1] / sure < floor:
+                            count -= 1
+            highest = max(highest, floats[bounds + place])
+        floats[_BLOCKS + block] = highest
+    return count
+
+
 def _top(
-    uses: Floats,
-    points: Floats,
-    slots: Ints,
-    bounds: Floats,
-    progress: Ints,
+    times: Floats,
+    tags: Ints,
+    ints: Ints,
+    floats: Floats,
+    values: Floats,
+    best: Ints,
     now: float,
-    decay: float,
-    error: float,
     limit: int,
-) -> list[tuple[float, int]] | None:
-    """(-activation, slot) of the best slots and any that tie with them, or None to ask for room."""
-    for use in range(progress[0], len(uses) // 2):
-        time, tag = uses[2 * use], int(uses[2 * use + 1])
-        for slot in (tag, ALL):
-            if not _make_room(points, slots, slot, progress, now):
-                return None
-        for slot in (tag, ALL):
-            place = slots[slot, _START] + slots[slot, _LENGTH]
-            points[place, _TIME] = points[place, _FIRST] = points[place, _LAST] = time
-            points[place, _WEIGHT] = 1.0
-            slots[slot, _LENGTH] += 1
-            slots[slot, _USES] += 1
-        bounds[tag] = math.inf
-        progress[0], progress[2] = use + 1, max(progress[2], tag)
+) -> int:
+    """Fill in minus the activations, and the tags. Their number, or -1 to ask for room."""
+    floats[_NOW], sure = now, 1 - 2 * floats[_ERROR]
+    if not _take(times, tags, ints, floats):
+        return -1
+    # Start from a guess at the weakest activation that ranks, and lower it until it holds.
+    floor = max(0.8 * floats[_FLOOR], 1e-300)
+    while True:
+        count = _search(ints, floats, values, best, floor, limit)
+        if count < 0:
+            return -1
+        if floor == 1e-300 or (count >= limit and -values[limit - 1] * sure >= floor):
+            break
+        floor = floor / 3 if floor > floats[_FLOOR] / 50 else 1e-300
+    floats[_FLOOR] = -values[limit - 1] if count >= limit else 0.0
 
-    # Insertion into a short sorted list. Unused slots have the bound 0 and never pass the floor.
-    best = [(0.0, 0) for _ in range(0)]
-    floor = 1e-300
-    for slot in range(progress[2] + 1):
-        if bounds[slot] >= floor:
-            value = _estimate(points, slots, slot, now, decay)
-            bounds[slot] = value / (1 - error)
-            if bounds[slot] >= floor:
-                place = len(best)
-                while place and -value < best[place - 1][0]:
-                    place -= 1
-                best.insert(place, (-value, slot))
-                if len(best) >= limit:
-                    floor = -best[limit - 1][0]
-                    while -best[-1][0] < floor * (1 - error):
-                        best.pop()
-
-    # An estimate with no merged point is the exact sum. Any other is redone if it has a near tie.
-    estimates = [-value for value, _ in best]
-    for place, (_, slot) in enumerate(best):
-        near = place > 0 and estimates[place] >= estimates[place - 1] * (1 - error)
-        near |= place + 1 < len(best) and estimates[place + 1] >= estimates[place] * (1 - error)
-        if near and slots[slot, _LENGTH] < slots[slot, _USES]:
-            value = 0.0
-            for use in range(0, len(uses), 2):
-                if uses[use + 1] == slot:
-                    value += _decayed(now - uses[use], decay)
-            best[place] = (-value, slot)
-    return best
+    previous = math.inf
+    for rank in range(count):
+        value, slot = -values[rank], best[rank]
+        near = value >= previous * sure or (rank + 1 < count and -values[rank + 1] >= value * sure)
+        if near and ints[slot + _LENGTH] > _FEW:
+            values[rank] = -_sum(ints, floats, slot, True)
+        previous, best[rank] = value, ints[slot + _TAG]
+    return count
 
 
-_TOP = Kernel(_top, _decayed, _estimate, _merge, _make_room)
-_ESTIMATES = Kernel(_estimates, _decayed, _estimate)
+def _estimates(ints: Ints, floats: Floats, tags: Ints, values: Floats) -> None:
+    for number in range(len(tags)):
+        slot = _slots(ints[_CAPACITY]) + _SLOT * _place(ints, tags[number])
+        values[number] = _sum(ints, floats, slot, False)
+
+
+_TOP, _ESTIMATES = Kernel(_top), Kernel(_estimates)

@@ -18,13 +18,11 @@ def count_candidates(
     counts: dict[str, int] = {}
     views: list[tuple[Cloud, float]] = []
     for view in interactions:
-        tags, cloud = _expand(folksonomy, view)
-        if cloud is not None:
+        tags: Iterable[str] = listed_tags(folksonomy, view)
+        if cloud := _cloud(folksonomy, view):
             time = view.time
-            if cloud.ended:
-                tags.update(cloud.ended_tags(time))
-            if tags:
-                tags = {tag for tag in tags if cloud.since().get(tag, time) >= time}
+            if tags := {*tags, *cloud.ended_tags(time)}:
+                tags = [tag for tag in tags if cloud.since.get(tag, time) >= time]
             views.append((cloud, time))
         for tag in tags:
             counts[tag] = counts.get(tag, 0) + 1
@@ -34,33 +32,52 @@ def count_candidates(
 
 
 def yields(folksonomy: Folksonomy, view: Interaction, tag: str) -> bool:
-    tags, cloud = _expand(folksonomy, view)
-    if tag in tags or cloud is None:
-        return tag in tags
-    return cloud.since().get(tag, view.time) < view.time or tag in cloud.ended_tags(view.time)
+    if tag in listed_tags(folksonomy, view):
+        return True
+    cloud, time = _cloud(folksonomy, view), view.time
+    return cloud is not None and (
+        cloud.since.get(tag, time) < time or tag in cloud.ended_tags(time)
+    )
 
 
-def _expand(folksonomy: Folksonomy, view: Interaction) -> tuple[set[str], Cloud | None]:
-    """An interaction yields these tags, and those that the cloud showed at its time."""
-    tags = set(folksonomy.cleaner.terms(view.query)) if view.query else set()
-    if view.page == "tag":
-        tags.update(folksonomy.cleaner.tags(view.tags or ()))
-    elif view.page == "user":
-        return tags, folksonomy.index(UserPages).clouds[view.owner]
-    elif view.page == "concept":
-        tags |= folksonomy.subtags(view.concept or "", view.owner, view.group, view.time)
-    elif view.page != "search":
+def listed_tags(folksonomy: Folksonomy, view: Interaction) -> tuple[str, ...]:
+    """The distinct tags that an interaction yields, apart from those of a page's cloud.
+
+    Of a resource, these are the tags of its latest few posts.
+    """
+    page, cleaner = view.page, folksonomy.cleaner
+    tags: tuple[str, ...] = ()
+    if page == "tag":
+        tags = cleaner.tags(view.tags or ())
+    elif page == "concept":
+        found = folksonomy.subtags(view.concept or "", view.owner, view.group, view.time)
+        tags = tuple(sorted(found))
+    elif page not in ("user", "search"):
+        posts = folksonomy.resources[view.resource or ""].posts
+        # A resource's cloud lacks the viewer's own post if that is private.
+        if one := posts.get(view.user if page == "resource" else view.owner or ""):
+            tags = one.tags_before(view.time, view.user)
+        if page == "resource":
+            wanted = _FEW_POSTS
+            for post in reversed(posts.values()):
+                if more := post.tags_before(view.time, view.user):
+                    tags = tuple(dict.fromkeys(tags + more)) if tags else more
+                    if not (wanted := wanted - 1):
+                        break
+    if view.query:
+        terms = cleaner.terms(view.query)
+        return tuple(dict.fromkeys(tags + terms)) if tags else terms
+    return tags
+
+
+def _cloud(folksonomy: Folksonomy, view: Interaction) -> Cloud | None:
+    if view.page == "user":
+        return folksonomy.index(UserPages).pages[view.owner].cloud()
+    if view.page == "resource":
         resource = folksonomy.resources[view.resource or ""]
-        whole = view.page == "resource"
-        if whole and len(resource.posts) <= _FEW_POSTS:
-            for post in resource.posts.values():
-                tags.update(post.tags_before(view.time, view.user))
-            return tags, None
-        # The cloud lacks the viewer's own post if that is private.
-        if one := resource.posts.get(view.user if whole else view.owner or ""):
-            tags.update(one.tags_before(view.time, view.user))
-        return tags, resource.cloud() if whole else None
-    return tags, None
+        if len(resource.posts) > _FEW_POSTS:
+            return resource.cloud()
+    return None
 
 
 def _count_clouds(counts: dict[str, int], views: list[tuple[Cloud, float]], limit: int) -> None:
@@ -69,18 +86,24 @@ def _count_clouds(counts: dict[str, int], views: list[tuple[Cloud, float]], limi
     A tag that only one cloud yields can rank only if it is among that cloud's first in code point
     order. Every other contender is already counted, or is in two clouds.
     """
-    earliest = {id(cloud): (cloud, time) for cloud, time in reversed(views)}
-    clouds = sorted(earliest.values(), key=lambda view: len(view[0].since()))
+    earliest = dict(reversed(views))
     contenders = set(counts)
-    passed: set[str] = set()
-    for cloud, time in clouds:
-        contenders.update(cloud.head(time, limit))
-        if passed:
-            contenders |= cloud.since().keys() & passed
-        if cloud is not clouds[-1][0]:
-            passed.update(cloud.since())
+    for cloud, time in earliest.items():
+        since, wanted = cloud.since, limit
+        for tag in cloud.in_order():
+            contenders.add(tag)
+            wanted -= since[tag] < time
+            if not wanted:
+                break
+    if len(earliest) > 1:
+        *smaller, largest = sorted(earliest, key=lambda cloud: len(cloud.since))
+        passed: set[str] = set()
+        for cloud in smaller:
+            contenders |= cloud.since.keys() & passed
+            passed.update(cloud.since)
+        contenders |= largest.since.keys() & passed
     for cloud, time in views:
-        since = cloud.since()
+        since = cloud.since
         for tag in contenders:
             if since.get(tag, time) < time:
                 counts[tag] = counts.get(tag, 0) + 1

@@ -1,11 +1,12 @@
 """Tag cleaning: what makes two spellings one tag."""
 
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
+from tagreplay.memo import Memo
 from tagreplay.stopwords import STOP_WORDS
 
 _SYSTEM_PREFIXES = ("sys:", "system:")
@@ -31,19 +32,6 @@ class Cleaning(Struct, frozen=True):
     synonyms: dict[str, str] = {}
 
 
-class _Memo(dict[str, str]):
-    """A bounded cache whose hits cost half of `lru_cache`'s, as they reorder nothing."""
-
-    def __init__(self, compute: Callable[[str], str]) -> None:
-        self._compute = compute
-
-    def __missing__(self, text: str) -> str:
-        if len(self) >= 1 << 17:
-            self.clear()
-        self[text] = result = self._compute(text)
-        return result
-
-
 class Cleaner:
     """Applies a `Cleaning`.
 
@@ -60,8 +48,8 @@ class Cleaner:
         self._ignored = frozenset(map(self.fold, ignored))
         self._synonyms = {self.fold(old): self.fold(new) for old, new in settings.synonyms.items()}
         self._stop_words = frozenset(map(self.fold, STOP_WORDS))
-        self._tag = _Memo(self._clean).__getitem__
-        self._term = _Memo(self._clean_term).__getitem__
+        self._tag = Memo(self._clean).__getitem__
+        self._term = Memo(self._clean_term).__getitem__
 
     def tags(self, tags: Iterable[str]) -> tuple[str, ...]:
         """The cleaned tags in their order, without repeats and empty ones."""

@@ -1,107 +1,66 @@
 """The public tags on a user's or a resource's page, as of any past moment."""
 
 from bisect import bisect_left, insort
-from collections import Counter
-from itertools import chain
-from typing import cast
+from collections.abc import Iterable
+from math import inf
+from sys import intern
 
-from msgspec import Struct
-
-from tagreplay.posts import StoredPost
-
-Tags = tuple[str, ...]
+from tagreplay.posts import Mark
 
 
-class Cloud(Struct, array_like=True, dict=True):
-    """The post versions on one page. A view at time t shows one if since < t <= until."""
+class Cloud:
+    """Made from posts' marks. A view at time t shows a tag that stood with since < t <= until."""
 
-    current: list[tuple[float, Tags]] = []  # (since, tags), ascending
-    ended: list[tuple[float, float, Tags]] = []  # (until, since, tags), ascending
+    __slots__ = "_again", "_ended", "_order", "_time", "since"
 
-    # Summaries of `current`, made on first use and then kept up to date, but not stored.
-    _since = cast("dict[str, float] | None", None)
-    _order = cast("list[str] | None", None)
-    _counts = cast("Counter[str] | None", None)
+    def __init__(self, marks: Iterable[Mark]) -> None:
+        self.since: dict[str, float] = {}  # of the current tags
+        self._again: dict[str, int] = {}  # how many more posts than one carry each
+        self._ended: list[tuple[float, float, str]] = []  # (until, since, tag), ascending
+        self._order: list[str] | None = None
+        self._time = -inf
+        self.take(marks)
 
-    def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
-        if old:
-            for span in old.public_spans():
-                self._remove(*span)
-        if new:
-            for span in new.public_spans():
-                self._add(*span)
+    def take(self, marks: Iterable[Mark]) -> bool:
+        """Go on with later marks. False if they reach back, which needs a new cloud."""
+        marks = sorted(marks)
+        if marks and marks[0][0] <= self._time:
+            return False
+        since, again, order = self.since, self._again, self._order
+        for self._time, leaving, tags in marks:
+            for tag in tags:
+                if leaving:
+                    self._leave(tag)
+                elif tag in since:
+                    again[tag] = again.get(tag, 0) + 1
+                else:
+                    since[tag := intern(tag)] = self._time
+                    if order is not None:
+                        insort(order, tag)
+        return True
 
-    def since(self) -> dict[str, float]:
-        """Since when each current tag has stood."""
-        if self._since is None:
-            self._since = {tag: since for since, tags in self.current[::-1] for tag in tags}
-        return self._since
-
-    def counts(self) -> Counter[str]:
+    def counts(self) -> dict[str, int]:
         """How many current posts carry each tag."""
-        if self._counts is None:
-            self._counts = Counter(chain.from_iterable(tags for _, tags in self.current))
-        return self._counts
+        return dict.fromkeys(self.since, 1) | {t: more + 1 for t, more in self._again.items()}
 
-    def head(self, time: float, count: int) -> list[str]:
-        """The first current tags in code point order, up to `count` that stood before `time`."""
-        since = self.since()
+    def in_order(self) -> list[str]:
+        """The current tags in code point order."""
         if self._order is None:
-            self._order = sorted(since)
-        head = []
-        for tag in self._order:
-            head.append(tag)
-            count -= since[tag] < time
-            if not count:
-                break
-        return head
+            self._order = sorted(self.since)
+        return self._order
 
     def ended_tags(self, time: float) -> list[str]:
-        """The tags of versions that stood at `time` and have ended since."""
-        later = self.ended[bisect_left(self.ended, (time,)) :]
-        return [tag for _, since, tags in later if since < time for tag in tags]
+        """The tags that stood at `time` and have ended since."""
+        if not self._ended:
+            return []
+        later = self._ended[bisect_left(self._ended, (time,)) :]
+        return [tag for _, since, tag in later if since < time]
 
-    def _add(self, since: float, until: float | None, tags: Tags) -> None:
-        if until is not None:
-            insort(self.ended, (until, since, tags))
-            return
-        if self.current and self.current[-1][0] >= since:
-            insort(self.current, (since, tags))
-        else:
-            self.current.append((since, tags))
-        if self._counts is not None:
-            self._counts.update(tags)
-        if (earliest := self._since) is not None:
-            for tag in tags:
-                if tag not in earliest:
-                    earliest[tag] = since
-                    if self._order is not None:
-                        insort(self._order, tag)
-                elif since < earliest[tag]:
-                    earliest[tag] = since
-
-    def _remove(self, since: float, until: float | None, tags: Tags) -> None:
-        if until is not None:
-            del self.ended[bisect_left(self.ended, (until, since, tags))]
-            return
-        del self.current[bisect_left(self.current, (since, tags))]
-        if self._counts is not None:
-            for tag in tags:
-                self._counts[tag] -= 1
-                if not self._counts[tag]:
-                    del self._counts[tag]
-        if self._since is not None:
-            self._find_next(self._since, {tag for tag in tags if self._since[tag] == since}, since)
-
-    def _find_next(self, earliest: dict[str, float], tags: set[str], time: float) -> None:
-        """These tags have lost their first post, at `time`."""
-        counts = self.counts()
-        for tag in tags:
-            if tag in counts:
-                places = range(bisect_left(self.current, (time,)), len(self.current))
-                later = map(self.current.__getitem__, places)
-                earliest[tag] = next(since for since, others in later if tag in others)
-            else:
-                del earliest[tag]
-                if self._order is not None:
-                    del self._order[bisect_left(self._order, tag)]
+    def _leave(self, tag: str) -> None:
+        more = self._again.pop(tag, 0)
+        if more > 1:
+            self._again[tag] = more - 1
+        elif not more:
+            self._ended.append((self._time, self.since.pop(tag), tag))
+            if self._order is not None:
+                del self._order[bisect_left(self._order, tag)]

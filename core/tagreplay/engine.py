@@ -225,7 +225,7 @@ class Engine:
         """Commit, and destroy what is left of erased users."""
         self.commit()
         if self._moment.unpurged:
-            self.folksonomy.windows.blank_owners(self.folksonomy.erased)
+            self.folksonomy.purge()
             self.commit()
             self.state.store.purge()
             self._moment.unpurged = False

@@ -117,6 +117,12 @@ class Folksonomy:
                 else:
                     self._erasures.put(self.digest(change.user), change.time)
 
+    def purge(self) -> None:
+        """Remove the traces of erased users that take a scan of the committed state to find."""
+        self.windows.blank_owners(self.erased)
+        for index in self._indexes.values():
+            index.purge()
+
     def _post(self, post: Post) -> None:
         key = post.user, post.resource
         if old := self.post(*key):

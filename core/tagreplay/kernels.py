@@ -1,43 +1,84 @@
 """Numeric loops that are compiled once they have run long enough to repay it.
 
-Loading Numba takes longer than a small replay, so a kernel starts out interpreted. Kernels use
-only arithmetic that gives the same bits either way.
+Loading Numba takes longer than a small replay, so kernels start out interpreted. They allocate
+nothing, and use only arithmetic that gives the same bits either way.
 """
 
+import hashlib
+import inspect
+from array import array
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Generic, ParamSpec, TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
+# The interpreter indexes these several times faster than NumPy's arrays.
+Ints: TypeAlias = "memoryview[int] | array[int]"
+Floats: TypeAlias = "memoryview[float] | array[float]"
 
-BUDGET = 200_000  # loop steps: about what loading the compiled code costs
+BUDGET = 1_500_000  # interpreted steps, of about a microsecond each
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_helpers: dict[Callable[..., object], Callable[..., object]] = {}  # what each is compiled from
+_steps = 0
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """Let kernels call this function."""
+    _helpers[function] = function
+    return function
+
+
+def compiled_from(loops: Callable[P, object]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """For a helper that NumPy does for the interpreter, and `loops` in compiled code."""
+
+    def declare(function: Callable[P, R]) -> Callable[P, R]:
+        _helpers[function] = loops
+        return function
+
+    return declare
 
 
 class Kernel(Generic[P, R]):
-    """`function`, which may call the `helpers`."""
-
-    def __init__(self, function: Callable[P, R], *helpers: Callable[..., object]) -> None:
-        self._function, self._helpers = function, helpers
-        self._steps = 0
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function = function
         self._compiled: Callable[P, R] | None = None
 
     def sized(self, steps: int) -> Callable[P, R]:
         """The function to call for a job of about this many steps."""
-        if self._compiled is None:
-            self._steps += steps
-            if self._steps < BUDGET:
+        global _steps
+        if _steps < BUDGET:
+            _steps += steps
+            if _steps < BUDGET:
                 return self._function
-            self._compiled = self._compile()
+        if self._compiled is None:
+            self._compiled = _compile(self._function)
         return self._compiled
 
-    def _compile(self) -> Callable[P, R]:
-        from numba import njit
-        from numba.extending import register_jitable
 
-        for helper in self._helpers:
-            register_jitable(inline="always")(helper)  # a call would count array references
-        compiled: Any = njit(self._function, error_model="numpy")
-        with suppress(RuntimeError):  # there is no folder to keep the compiled code in
-            compiled.enable_caching()
-        return compiled  # type: ignore[no-any-return]
+def _compile(function: Callable[P, R]) -> Callable[P, R]:
+    from numba import njit
+
+    # Numba's cache notices changes to the kernel's own file only, so its name covers the others.
+    function.__qualname__ += f"_{_register_helpers()}"
+    compiled: Any = njit(function, **_OPTIONS)
+    with suppress(RuntimeError):  # there is no folder to keep the compiled code in
+        compiled.enable_caching()
+    return compiled  # type: ignore[no-any-return]
+
+
+@cache
+def _register_helpers() -> str:
+    """Returns a digest of their source files."""
+    from numba import extending
+
+    for function, source in _helpers.items():
+        extending.overload(function, _OPTIONS, strict=False)(_always(source))
+    files = sorted({*map(inspect.getfile, _helpers)})
+    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
+
+
+def _always(source: Callable[..., object]) -> Callable[..., object]:
+    return lambda *types: source

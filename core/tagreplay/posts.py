@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from tagreplay.events import Post
 
-Span = tuple[float, float | None, tuple[str, ...]]
+Mark = tuple[float, bool, tuple[str, ...]]  # at this time, these tags came, or if true, left
 
 
 class Version(Struct, frozen=True, array_like=True, gc=False):
@@ -58,15 +58,16 @@ class StoredPost(Struct, frozen=True, array_like=True, gc=False):
                 return version.tags or () if version.public or viewer == self.user else ()
         return ()
 
-    def public_spans(self) -> list[Span]:
-        """(since, until, tags) of each public version; the current one has no `until`."""
-        spans: list[Span] = []
-        until = None
-        for version in self.versions[::-1]:
-            if version.public and version.tags:
-                spans.append((version.time, until, version.tags))
-            until = version.time
-        return spans
+    def marks(self) -> list[Mark]:
+        """When the tags of each public version came and left."""
+        marks: list[Mark] = []
+        shown = None
+        for version in self.versions:
+            if shown:
+                marks.append((version.time, True, shown))
+            if shown := version.public and version.tags:
+                marks.append((version.time, False, shown))
+        return marks
 
     def revised(self, post: Post) -> "StoredPost":
         """This post after an edit, or after being posted anew following a deletion."""
@@ -86,3 +87,11 @@ class StoredPost(Struct, frozen=True, array_like=True, gc=False):
     def deleted(self, time: float) -> "StoredPost":
         versions = (*self.versions, Version(time, None, False))
         return StoredPost(self.user, self.resource, versions, None, self.previous)
+
+
+def marks_between(old: StoredPost | None, new: StoredPost | None) -> list[Mark]:
+    """The marks that turn one state of a post into another. A mark's opposite takes it back."""
+    before, after = old.marks() if old else [], new.marks() if new else []
+    if after[: len(before)] == before:
+        return after[len(before) :]
+    return [(time, not leaving, tags) for time, leaving, tags in before] + after

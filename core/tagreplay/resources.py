@@ -6,32 +6,33 @@ from typing import cast
 from msgspec import Struct
 
 from tagreplay.clouds import Cloud
-from tagreplay.posts import StoredPost
+from tagreplay.posts import Mark, StoredPost, marks_between
 
 
 class Resource(Struct, array_like=True, dict=True):
     posts: dict[str, StoredPost] = {}  # by user, deleted and private ones included
 
-    _cloud = cast("Cloud | None", None)  # made on first use, and not stored
+    # Made on first use, with the marks that it has yet to take. It is not stored.
+    _cloud = cast("tuple[Cloud, list[Mark]] | None", None)
 
     def replace(self, user: str, new: StoredPost | None) -> None:
         old = self.posts.pop(user, None)
         if new:
             self.posts[user] = new
-        if self._cloud is not None:
-            self._cloud.update(old, new)
+        if self._cloud:
+            self._cloud[1].extend(marks_between(old, new))
 
     def cloud(self) -> Cloud:
-        if self._cloud is None:
-            self._cloud = Cloud()
-            for post in self.posts.values():
-                self._cloud.update(None, post)
-        return self._cloud
+        if not self._cloud or not self._cloud[0].take(self._cloud[1]):
+            self._cloud = Cloud(m for post in self.posts.values() for m in post.marks()), []
+        self._cloud[1].clear()
+        return self._cloud[0]
 
     def counts(self, viewer: str) -> Counter[str]:
         """How often each tag is assigned, in the posts that the viewer may see."""
         if not self.posts:
             return Counter()
-        own = self.posts.get(viewer)
-        public = self.cloud().counts()
-        return public + Counter(own.tags) if own and not own.public else public
+        counts, own = Counter(self.cloud().counts()), self.posts.get(viewer)
+        if own and not own.public:
+            counts.update(own.tags)
+        return counts

@@ -1,8 +1,7 @@
 """Typed tables behind a bounded write-back cache, over any ordered key-value store."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import chain
-from operator import itemgetter
+from itertools import chain, repeat
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -11,13 +10,13 @@ from tagreplay.errors import StateError
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
+PartType = TypeVar("PartType", bound="Part")
 Write = tuple[bytes, bytes | None]
 
-DEFAULT_CACHE_MB = 512
-# A decoded record takes roughly this much memory, given its encoded size.
-_BYTES_PER_BYTE = 7
-_BYTES_PER_RECORD = 200
-_BYTES_PER_CHANGE = 1000
+DEFAULT_CACHE_MB = 768
+SWELL = 6  # a decoded record takes about this many times its encoded size
+_BYTES_PER_RECORD = 250
+_BYTES_PER_CHANGE = 700  # stands in for a size that is not known until the commit
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -65,36 +64,56 @@ class MemoryStore:
         """There is nothing to release."""
 
 
+class Part(Protocol):
+    """A cache of the stored entries under one prefix."""
+
+    def weight(self) -> float:
+        """Its memory, in bytes."""
+
+    def changes(self) -> Iterator[Write]:
+        """What was changed since the last call, in key order, which RocksDB takes faster."""
+
+    def shed(self, share: float) -> None:
+        """After a commit, drop this share of the weight, the least recently used first."""
+
+
 class Table(dict[K, V]):
     """Records by key. `table[key]` reads; every change goes through `edit`, `put` or `remove`.
 
     An absent record reads as a blank one, and a blank record is not stored. The dictionary itself
-    is the cache's young generation, so that a hit costs one lookup.
+    holds the records in recent use, so that a hit costs one lookup.
     """
 
-    def __init__(self, store: Store, name: str, kind: Any, blank: Callable[[], V]) -> None:
+    __slots__ = (
+        *("_all_cached", "_blank", "_bytes", "_decoder", "_dirty", "_idle", "_new", "_prefix"),
+        *("_sizes", "_store", "_swell", "_undo"),
+    )
+
+    def __init__(
+        self, store: Store, name: str, kind: Any, blank: Callable[[], V], swell: float
+    ) -> None:
         self._store = store
         self._prefix = name.encode() + b"/"
         self._decoder = msgspec.msgpack.Decoder(kind)
         self._new = blank
         self._blank = _encode(blank())
         self._dirty: dict[K, V] = {}
+        self._idle: dict[K, V] = {}  # not used since the last `shed`, the oldest first
         self._sizes: dict[K, int] = {}
-        self._old: dict[K, V] = {}
-        self._old_sizes: dict[K, int] = {}
+        self._bytes, self._swell = 0, swell
         # While every stored record is cached, a miss needs no read.
         self._all_cached = next(store.scan(self._prefix), None) is None
         self._undo: dict[K, bytes] | None = None
 
     def __missing__(self, key: K) -> V:
-        if self._old and key in self._old:
-            record = self._old.pop(key)
-            self._sizes[key] = self._old_sizes.pop(key, 0)
+        if self._idle and key in self._idle:
+            record = self._idle.pop(key)
         elif self._all_cached or (data := self._store.get(self._prefix + _encode(key))) is None:
             record = self._new()
         else:
             record = self._decode(data)
             self._sizes[key] = len(data)
+            self._bytes += len(data)
         self[key] = record
         return record
 
@@ -108,7 +127,7 @@ class Table(dict[K, V]):
     def put(self, key: K, record: V) -> None:
         if self._undo is not None:
             self.edit(key)
-        self._old.pop(key, None)
+        self._idle.pop(key, None)
         self[key] = self._dirty[key] = record
 
     def remove(self, key: K) -> None:
@@ -124,6 +143,33 @@ class Table(dict[K, V]):
         for key, data in self._store.scan(self._prefix):
             yield msgspec.msgpack.decode(key[len(self._prefix) :]), self._decode(data)
 
+    def weight(self) -> float:
+        records = (len(self) + len(self._idle)) * _BYTES_PER_RECORD
+        return records + self._bytes * self._swell + len(self._dirty) * _BYTES_PER_CHANGE
+
+    def changes(self) -> Iterator[Write]:
+        dirty, blank, self._dirty = self._dirty, self._blank, {}
+        records = list(map(_encode, dirty.values()))
+        self._bytes += sum(map(len, records)) - sum(map(self._sizes.get, dirty, repeat(0)))
+        self._sizes.update(zip(dirty, map(len, records), strict=True))
+        keys = list(map(self._prefix.__add__, map(_encode, dirty)))
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        values = [None if record == blank else record for record in records]
+        return zip(map(keys.__getitem__, order), map(values.__getitem__, order), strict=True)
+
+    def shed(self, share: float) -> None:
+        excess, idle = share * self.weight(), self._idle
+        idle.update(self)
+        self.clear()
+        for key in list(idle):
+            if excess <= 0:
+                break
+            size = self._sizes.pop(key, 0)
+            del idle[key]
+            self._bytes -= size
+            excess -= _BYTES_PER_RECORD + size * self._swell
+            self._all_cached = False
+
     def _decode(self, data: bytes) -> V:
         try:
             record: V = self._decoder.decode(data)
@@ -131,65 +177,66 @@ class Table(dict[K, V]):
             raise StateError(f"the state is damaged: {self._prefix.decode()}: {error}") from None
         return record
 
-    def _changes(self) -> list[Write]:
-        records = list(map(_encode, self._dirty.values()))
-        self._sizes.update(zip(self._dirty, map(len, records), strict=True))
-        keys = map(self._prefix.__add__, map(_encode, self._dirty))
-        values = [None if record == self._blank else record for record in records]
-        # RocksDB takes keys in order several times faster.
-        return sorted(zip(keys, values, strict=True), key=itemgetter(0))
-
-    def _weight(self) -> int:
-        return len(self) * _BYTES_PER_RECORD + sum(self._sizes.values()) * _BYTES_PER_BYTE
-
-    def _age(self) -> None:
-        """Drop the records that were not used since the previous call."""
-        self._all_cached = self._all_cached and not self._old
-        self._old, self._old_sizes, self._sizes = dict(self), self._sizes, {}
-        self.clear()
-
 
 class State:
     """A set of tables that are committed together."""
 
     def __init__(self, store: Store, cache_mb: float = DEFAULT_CACHE_MB) -> None:
         self.store = store
-        self._generation_bytes = cache_mb * 2**20 / 2
-        self._tables: dict[str, Table[Any, Any]] = {}
+        self._budget = cache_mb * 2**20
+        self._parts: dict[str, Any] = {}
+        self._reversals: list[Callable[[], None]] | None = None
 
-    def table(self, name: str, kind: Any, blank: Callable[[], V]) -> Table[Any, V]:
+    def table(
+        self, name: str, kind: Any, blank: Callable[[], V], swell: float = SWELL
+    ) -> Table[Any, V]:
         """The table of that name. `kind` is its records' type, as msgspec understands it."""
-        if name not in self._tables:
-            self._tables[name] = Table(self.store, name, kind, blank)
-        return self._tables[name]
+        if name not in self._parts:
+            self._parts[name] = Table(self.store, name, kind, blank, swell)
+        return self._parts[name]  # type: ignore[no-any-return]
+
+    def attach(self, name: str, kind: Callable[[Store, str], PartType]) -> PartType:
+        """Add a part that is no table. Its changes are taken back only through `reverse_by`."""
+        part = self._parts[name] = kind(self.store, name)
+        return part
 
     @property
     def overflowing(self) -> bool:
-        """Whether a commit is due: changed records cannot leave the cache until it is made."""
-        changed = sum(len(table._dirty) for table in self._tables.values())
-        return changed * _BYTES_PER_CHANGE > self._generation_bytes
+        """Whether a commit is due: records leave the cache only then."""
+        return self._weight() > self._budget
 
     def drop(self, prefix: str) -> None:
         """Delete the stored tables whose names start with `prefix`. None may be open."""
         self.store.write((key, None) for key, _ in self.store.scan(prefix.encode()))
 
     def commit(self) -> None:
-        """Write every change in one atomic batch, then shrink the cache if it is full."""
-        tables = self._tables.values()
-        self.store.write(chain.from_iterable(table._changes() for table in tables))
-        full = sum(table._weight() for table in tables) > self._generation_bytes
-        for table in tables:
-            table._dirty.clear()
-            if full:
-                table._age()
+        """Write every change in one atomic batch, then shrink the cache if it is nearly full."""
+        self.store.write(chain.from_iterable(part.changes() for part in self._parts.values()))
+        if (weight := self._weight()) > 0.8 * self._budget:
+            for part in self._parts.values():
+                part.shed(1 - 0.7 * self._budget / weight)
 
     def begin(self) -> None:
         """Start recording changes, so that `end` can take them back."""
-        for table in self._tables.values():
+        self._reversals = []
+        for table in self._tables():
             table._undo = {}
 
+    def reverse_by(self, reversal: Callable[[], None]) -> None:
+        if self._reversals is not None:
+            self._reversals.append(reversal)
+
     def end(self, *, keep: bool) -> None:
-        for table in self._tables.values():
+        reversals, self._reversals = self._reversals, None
+        for table in self._tables():
             undo, table._undo = table._undo, None
             for key, data in undo.items() if undo and not keep else ():
                 table.put(key, table._decode(data))
+        for reversal in reversed(reversals) if reversals and not keep else ():
+            reversal()
+
+    def _tables(self) -> list[Table[Any, Any]]:
+        return [part for part in self._parts.values() if isinstance(part, Table)]
+
+    def _weight(self) -> float:
+        return sum([part.weight() for part in self._parts.values()])

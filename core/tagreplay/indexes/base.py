@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 from tagreplay.cleaning import Cleaner
 from tagreplay.posts import StoredPost
-from tagreplay.state import State, Table
+from tagreplay.state import SWELL, State, Table
 
 V = TypeVar("V")
 
@@ -33,8 +33,13 @@ class Index(ABC):
         When the index is built from stored posts, they come user by user.
         """
 
-    def table(self, kind: Any, blank: Callable[[], V], part: str = "") -> Table[Any, V]:
-        return self._state.table(table_prefix(self.name) + part, kind, blank)
+    def purge(self) -> None:  # noqa: B027
+        """After erasures have been committed, remove what `update` left of them."""
+
+    def table(
+        self, kind: Any, blank: Callable[[], V], part: str = "", swell: float = SWELL
+    ) -> Table[Any, V]:
+        return self._state.table(table_prefix(self.name) + part, kind, blank, swell)
 
 
 def table_prefix(index: str) -> str:

@@ -1,4 +1,4 @@
-"""How often tags occur: overall, by user, beside each other, and beside a title's words."""
+"""How often tags occur: overall, by user, and beside each other."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from tagreplay.indexes.base import Index
 from tagreplay.posts import StoredPost
 from tagreplay.tallies import Tally
-from tagreplay.words import opening, stem, words
 
 
 class _Tallies(Index):
@@ -52,29 +51,3 @@ class Cooccurrence(_Tallies):
 
     def keys(self, post: StoredPost) -> Iterable[str]:
         return post.tags if post.public else ()
-
-
-class WordCounts(_Tallies):
-    """The public posts whose title or address has each stem."""
-
-    name = "word-counts"
-
-    def keys(self, post: StoredPost) -> Iterable[str]:
-        return set(map(stem, words(self.cleaner, post.title, post.resource))) if post.public else ()
-
-
-class Spellings(Index):
-    """The public tags that have each stem, and each opening."""
-
-    name = "spellings"
-
-    def open(self) -> None:
-        self.tallies = self.table(Tally, Tally)
-
-    def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
-        for tag in old.tags if old and old.public else ():
-            for key in stem(tag), opening(tag):
-                self.tallies.edit(key).remove((tag,))
-        for tag in new.tags if new and new.public else ():
-            for key in stem(tag), opening(tag):
-                self.tallies.edit(key).add((tag,))

@@ -3,62 +3,50 @@
 import struct
 from bisect import bisect_left
 from collections.abc import Iterable
-from functools import cached_property
+from typing import cast
 
+import numpy as np
 from msgspec import Struct
 
 from tagreplay.activation import Activations
+from tagreplay.codes import common_code
 from tagreplay.indexes.base import Index
 from tagreplay.posts import StoredPost
 
-_USE = struct.Struct("dd")
+_USE = struct.Struct("dq")
 _pack = _USE.pack
 
 
 class History(Struct, array_like=True, dict=True):
     """One user's tag assignments, private ones included."""
 
-    tags: list[str] = []  # by slot, from 1
-    # (time, slot) pairs in time order, packed so that NumPy and the store take them as they are.
+    # (time, tag's code) pairs in time order, packed so that kernels and the store take them whole.
     uses: bytearray = bytearray()
 
-    @cached_property
-    def slots(self) -> dict[str, int]:
-        return {tag: slot for slot, tag in enumerate(self.tags)}
+    _activations = cast("dict[tuple[float, float], Activations] | None", None)  # not stored
 
-    @cached_property
-    def _activations(self) -> dict[float, Activations]:
-        return {}
+    def activations(self, decay: float, extra: float = 0) -> Activations:
+        if self._activations is None:
+            self._activations = {}
+        found = self._activations.get((decay, extra))
+        if found is None:
+            found = self._activations[decay, extra] = Activations(self.uses, decay, extra)
+        return found
 
-    def activations(self, decay: float) -> Activations:
-        if decay not in self._activations:
-            self._activations[decay] = Activations(self.uses, self.tags, decay)
-        return self._activations[decay]
-
-    def add(self, tags: Iterable[str], time: float) -> None:
-        slots, uses = self.slots, self.uses
-        if not self.tags:
-            self.tags.append("")
-        later = None
+    def add(self, codes: Iterable[int], time: float) -> None:
+        uses, new = self.uses, b"".join([_pack(time, code) for code in codes])
         if uses and _USE.unpack_from(uses, -_USE.size)[0] > time:
             place = self._place(time)
-            later, uses[place:] = uses[place:], b""
-            self._activations.clear()
-        for tag in tags:
-            slot = slots.get(tag)
-            if slot is None:
-                slot = slots[tag] = len(self.tags)
-                self.tags.append(tag)
-            uses += _pack(time, slot)
-        if later:
-            uses += later
+            uses[place:place], self._activations = new, None
+        else:
+            uses += new
 
-    def remove(self, tag: str, time: float) -> None:
-        place, use = self._place(time), _pack(time, self.slots[tag])
+    def remove(self, code: int, time: float) -> None:
+        place, use = self._place(time), _pack(time, code)
         while not self.uses.startswith(use, place):
             place += _USE.size
         del self.uses[place : place + _USE.size]
-        self._activations.clear()
+        self._activations = None
 
     def _place(self, time: float) -> int:
         return _USE.size * bisect_left(memoryview(self.uses).cast("d")[::2], time)
@@ -68,23 +56,42 @@ class Histories(Index):
     name = "histories"
 
     def open(self) -> None:
-        self.histories = self.table(History, History)
+        self.histories = self.table(History, History, swell=5)
+        self.names = self.table(str, str, "names")  # of the tags, by code
+
+    def most_active(self, activations: Activations, now: float, limit: int) -> list[str]:
+        values, codes = activations.top(now, limit)
+        ranked = sorted(zip(values, map(self.names.__getitem__, codes), strict=True))
+        return [tag for _, tag in ranked[:limit]]
+
+    def add(self, user: str, tags: Iterable[str], time: float) -> None:
+        codes, names = [], self.names
+        for tag in tags:
+            codes.append(code := common_code(tag))
+            if not names[code]:
+                names.put(code, tag)
+        self.histories.edit(user).add(codes, time)
 
     def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
         if new is None:
             if old:
                 self.histories.remove(old.user)
-            return
-        history = self.histories.edit(new.user)
-        if len(new.versions) == 1:
-            history.add(new.tags, new.versions[0].time)
-            return
-        added = new.assignments()
-        if old:
-            for tag, time in old.assignments().items():
+        elif len(new.versions) == 1:
+            first = new.versions[0]
+            self.add(new.user, first.tags or (), first.time)
+        else:
+            added = new.assignments()
+            for tag, time in old.assignments().items() if old else ():
                 if added.get(tag) == time:
                     del added[tag]
                 else:
-                    history.remove(tag, time)
-        for tag, time in added.items():
-            history.add((tag,), time)
+                    self.histories.edit(new.user).remove(common_code(tag), time)
+            for tag, time in added.items():
+                self.add(new.user, (tag,), time)
+
+    def purge(self) -> None:
+        unused = {code for code, _ in self.names.stored()}
+        for _, history in self.histories.stored():
+            unused.difference_update(np.frombuffer(history.uses, np.int64)[1::2].tolist())
+        for code in unused:
+            self.names.remove(code)

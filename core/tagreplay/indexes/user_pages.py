@@ -1,16 +1,42 @@
 """What each user's page shows to others."""
 
+from typing import cast
+
+import msgspec
+from msgspec import Struct
+
 from tagreplay.clouds import Cloud
 from tagreplay.indexes.base import Index
-from tagreplay.posts import StoredPost
+from tagreplay.posts import Mark, StoredPost, marks_between
+
+_encode = msgspec.json.Encoder().encode_lines
+_decode = msgspec.json.Decoder(Mark).decode_lines
+
+
+class Page(Struct, array_like=True, dict=True):
+    """Most pages are seldom viewed, so the marks stay packed until a view needs them."""
+
+    marks: bytearray = bytearray()  # as JSON Lines
+
+    _read = cast("tuple[Cloud, int] | None", None)  # a cloud, of this many bytes; not stored
+
+    def cloud(self) -> Cloud:
+        cloud, size = self._read or (Cloud(()), 0)
+        if size < len(self.marks):
+            if not cloud.take(_decode(self.marks[size:])):
+                cloud = Cloud(_decode(self.marks))
+            self._read = cloud, len(self.marks)
+        return cloud
 
 
 class UserPages(Index):
     name = "user-pages"
 
     def open(self) -> None:
-        self.clouds = self.table(Cloud, Cloud)
+        self.pages = self.table(Page, Page, swell=3)
 
     def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
-        if post := new or old:
-            self.clouds.edit(post.user).update(old, new)
+        if new:
+            self.pages.edit(new.user).marks += _encode(marks_between(old, new))
+        elif old:
+            self.pages.remove(old.user)

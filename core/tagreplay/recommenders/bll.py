@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from tagreplay.activation import ALL, Activations, FrozenActivations
+from tagreplay.activation import ALL, Activations
+from tagreplay.codes import common_code
 from tagreplay.indexes import Histories, Index
 from tagreplay.indexes.counts import Cooccurrence, SiteCounts, UserCounts
-from tagreplay.indexes.histories import History
 from tagreplay.ranking import by_score
 from tagreplay.recommenders.base import Query, Recommender
 
@@ -33,7 +33,9 @@ class Bll(Recommender, frozen=True):
     d: Decay = 0.5
 
     def suggest(self, query: Query) -> list[str]:
-        return _activations(query, self.d).top(query.time, query.limit)
+        index = query.folksonomy.index(Histories)
+        activations = _activations(index, query, self.d)
+        return index.most_active(activations, query.time, query.limit) if activations else []
 
 
 class BllMpR(Bll, frozen=True):
@@ -74,15 +76,9 @@ class BllAcMpR(BllAc, frozen=True):
         return _mixed(query, self.d, bonus)
 
 
-def _history(query: Query) -> History:
-    return query.folksonomy.index(Histories).histories[query.user]
-
-
-def _activations(query: Query, decay: float) -> Activations | FrozenActivations:
-    history = _history(query)
-    if query.frozen or not history.uses:
-        return FrozenActivations(history.uses, history.tags, decay, query.time)
-    return history.activations(decay)
+def _activations(index: Histories, query: Query, decay: float) -> Activations | None:
+    history = index.histories[query.user]
+    return history.activations(decay, query.frozen) if history.uses else None
 
 
 def _associations(query: Query) -> dict[str, float]:
@@ -103,18 +99,16 @@ def _associations(query: Query) -> dict[str, float]:
 def _mixed(query: Query, decay: float, bonus: dict[str, float]) -> list[str]:
     """Tags by their share of the user's activation plus their bonus."""
     active = query.ask(Bll(decay))
-    if not active or not bonus:
+    activations = _activations(query.folksonomy.index(Histories), query, decay)
+    if not activations or not bonus:
         return active or by_score(bonus, query.limit)
-    activations, slots = _activations(query, decay), _history(query).slots
-    own = list((bonus.keys() & slots.keys()).union(active))
-    total, *estimates = activations.estimates([ALL, *map(slots.__getitem__, own)])
-    scores = bonus | {
-        tag: bonus.get(tag, 0) + estimate / total
-        for tag, estimate in zip(own, estimates, strict=True)
-    }
+    tags = list({*bonus, *active})
+    total, *estimates = activations.estimates([ALL, *map(common_code, tags)])
+    own = {tag: estimate for tag, estimate in zip(tags, estimates, strict=True) if estimate}
+    scores = bonus | {tag: bonus.get(tag, 0) + estimate / total for tag, estimate in own.items()}
     # Estimates that could rank, and are too close to another score to call, are redone.
     ordered = sorted(scores.values(), reverse=True)
-    factor = 1 - 2 * activations.error
+    factor = 1 - 4 * activations.error
     floor = ordered[: query.limit][-1] * factor
     contenders = [score for score in ordered if score >= floor]
     close = {s for pair in pairwise(contenders) if pair[1] >= pair[0] * factor for s in pair}
@@ -122,5 +116,5 @@ def _mixed(query: Query, decay: float, bonus: dict[str, float]) -> list[str]:
     if unsure and len({bonus.get(tag) for tag, score in scores.items() if score in close}) > 1:
         total = activations.exact(ALL)  # among equal bonuses, the divisor cannot matter
     for tag in unsure:
-        scores[tag] = bonus.get(tag, 0) + activations.exact(slots[tag]) / total
+        scores[tag] = bonus.get(tag, 0) + activations.exact(common_code(tag)) / total
     return by_score(scores, query.limit)

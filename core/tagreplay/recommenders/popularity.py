@@ -54,7 +54,7 @@ class MpR(Recommender, frozen=True):
         counts = query.resource_counts()
         if self.ties == "tag" or not counts:
             return by_score(counts, query.limit)
-        since = query.folksonomy.resources[query.resource or ""].cloud().since()
+        since = query.folksonomy.resources[query.resource or ""].cloud().since
         return sorted(counts, key=lambda t: (-counts[t], -since.get(t, 0), t))[: query.limit]
 
 
@@ -86,7 +86,7 @@ class MpRecent(Recommender, frozen=True):
     window: Annotated[float, Meta(gt=0)] = 30 * DAY
 
     def suggest(self, query: Query) -> list[str]:
-        posts = query.folksonomy.index(Timelines).timelines[query.user].posts
+        posts = query.folksonomy.index(Timelines).timelines[query.user]
         recent = posts[bisect_left(posts, query.time - self.window, key=itemgetter(0)) :]
         return by_score(Counter(chain.from_iterable(map(itemgetter(2), recent))), query.limit)
 
@@ -105,7 +105,7 @@ class Girp(Recommender, frozen=True):
         return by_score(self._scores(query), query.limit)
 
     def _scores(self, query: Query) -> dict[str, float]:
-        posts = query.folksonomy.index(Timelines).timelines[query.user].posts
+        posts = query.folksonomy.index(Timelines).timelines[query.user]
         counts = query.folksonomy.index(UserCounts).tallies[query.user].counts
         spans = [(log(len(posts) + 1 - place), post[2]) for place, post in enumerate(posts)]
         last = {tag: span for span, tags in spans for tag in tags}

@@ -1,44 +1,133 @@
-"""What the sources say for each tag.
+"""Asking every source about one query."""
 
-All of it must follow from the stored state alone, bit for bit: no sum runs over a set, and no
-value is an estimate that depends on the cache.
-"""
+from array import array
+from collections.abc import Sequence
 
-from collections.abc import Callable, Mapping
+import numpy as np
+from numpy.typing import NDArray
 
-from tagreplay.indexes.counts import UserCounts
+from tagreplay.candidates import listed_tags
+from tagreplay.codes import code_of, common_code
+from tagreplay.kernels import Floats, Ints, Kernel
+from tagreplay.matrices import Matrix, every
 from tagreplay.recommenders.base import Query
-from tagreplay.tallies import Tally
-
-# Each column holds a number from 0 to about 1 for each candidate.
-COLUMNS = (
-    *("bll", "own_share", "own_count", "recency", "freshness", "previous"),
-    *("resource_share", "resource_count", "resource_latest", "peers", "best_peer", "own_spelling"),
-    *("similar", "agreeing", "declined", "lr_t", "lr_n"),
-    *("in_title", "title_word", "title_phrase", "title_opening", "new_word"),
-    *("word_best", "word_sum", "word_self", "word_lift"),
-    *("with_resource", "with_title", "own_link", "site", "trend"),
+from tagreplay.recommenders.bll import Bll
+from tagreplay.recommenders.last_requests import LrT
+from tagreplay.recommenders.learned import personal, social, textual
+from tagreplay.recommenders.learned import pool as p
+from tagreplay.recommenders.learned.index import (
+    RESOURCE_POSTS,
+    SITE_TAGS,
+    USER_POSTS,
+    USER_TAGS,
+    Associations,
 )
-# What all candidates of a query share.
-CONTEXT = "tagged", "taggers", "variety", "experience", "haste", "overlap", "likeness", "title"
+from tagreplay.recommenders.learned.pool import offer, offer_best, place_of
+from tagreplay.recommenders.learned.words import CODE, SPELLING, spell, words
+from tagreplay.rows.heap import BLANK, find, stuck
+from tagreplay.rows.tallies import leaders
+
+VIEWS = 6
+_MOST_VIEWED = 48
+_BLL, _LR_T = Bll(), LrT()
+# The question: these fields, and then the codes of further candidates.
+_USER, _RESOURCE, _NOW, _COOCCURRENCE, _SITE, _ACTIVE, _SEEN, _VIEWED, _EXTRA = range(9)
 
 
-class Evidence:
-    def __init__(self, query: Query, *, personal: bool) -> None:
-        self.query, self.index = query, query.folksonomy.index
-        self.own = self.index(UserCounts).tallies[query.user] if personal else Tally()
-        self.found: set[str] = set()  # the candidates
-        self.columns: dict[str, Mapping[str, float]] = {}
-        self.context = dict.fromkeys(CONTEXT, 0.0)
-        # The likeliest tags by the resource and by the title, on which later sources build.
-        self.resource_tags: dict[str, float] = {}
-        self.title_tags: dict[str, float] = {}
-        # Columns that can be looked up only once all candidates are known.
-        self.lookups: list[Callable[[], None]] = []
-        self.tags: list[str] = []
+def gather(
+    index: Associations, query: Query, without: str, extra: Sequence[int]
+) -> tuple[list[int], dict[int, str]]:
+    """Fill the pool's sheet. Returns the candidates' codes, and names for some of them."""
+    folksonomy, user, resource, pool = query.folksonomy, query.user, query.resource, index.pool
+    given = [] if without == "history" else query.ask(_BLL)[:]
+    active = seen = len(given)
+    if without != "interactions":
+        given += query.ask(_LR_T)[:6]
+        seen = len(given)
+        for view in reversed(folksonomy.windows.last(user, query.time, VIEWS)[-VIEWS:]):
+            given += listed_tags(folksonomy, view)
+        del given[_MOST_VIEWED:]
+    viewed = len(given)
+    if without != "titles":
+        given += words(folksonomy.cleaner, query.title, resource)
+    question = (
+        0 if without == "history" else common_code(user),
+        0 if without == "resource" or not resource else code_of(resource),
+        *(int(1000 * query.time), without != "cooccurrence", without != "site"),
+        *(active, seen, viewed, *extra),
+    )
+    spelled = spell(given)
+    found = index.rows.run(
+        _GATHER.sized(600),
+        array("q", question),
+        spelled,
+        *(pool.ints, pool.values, pool.cells, pool.grid, pool.codes, pool.sheet),
+    )
+    return pool.codes[:found].tolist(), dict(zip(spelled[CODE::SPELLING], given, strict=True))
 
-    def finish(self) -> None:
-        for lookup in self.lookups:
-            lookup()
-        self.lookups.clear()  # they refer back to this object
-        self.tags = sorted(self.found)
+
+def _gather(
+    heap: Ints,
+    question: Ints,
+    spelled: Ints,
+    pool: Ints,
+    values: Floats,
+    cells: NDArray[np.int64],
+    grid: Matrix,
+    codes: Ints,
+    sheet: Matrix,
+) -> int:
+    """`cells` and `grid` are `pool` and `values` as arrays."""
+    user, now, terms = question[_USER], question[_NOW], SPELLING * question[_VIEWED]
+    posts, own = find(heap, user + USER_POSTS), find(heap, user + USER_TAGS)
+    tagged, site = find(heap, question[_RESOURCE] + RESOURCE_POSTS), find(heap, SITE_TAGS)
+    if stuck(heap):
+        return 0
+    for column in every(p.ALL_COLUMNS):
+        for place in every(max(pool[p.PLACES] + 1, p.MARK + 1 - p.CONTEXT)):
+            grid[column, place] = 0.0
+    for cell in every(len(cells)):
+        cells[cell] = 0
+
+    # In this order, as later sources build on earlier ones.
+    for number in range(_EXTRA, len(question)):
+        offer(pool, place_of(pool, question[number]))
+    if heap[tagged]:
+        social.resource_tags(heap, pool, values, tagged, own)
+    personal.ranked(pool, values, p.BLL, spelled, range(question[_ACTIVE]))
+    personal.ranked(pool, values, p.LR_T, spelled, range(question[_ACTIVE], question[_SEEN]))
+    personal.viewed(pool, values, spelled, range(question[_SEEN], question[_VIEWED]))
+    if terms < len(spelled):
+        textual.title_tags(heap, pool, values, spelled, terms)
+    personal.history(heap, pool, values, posts, own, now)
+    if heap[tagged]:
+        personal.shared_past(heap, pool, values, posts, tagged)
+    if question[_COOCCURRENCE]:
+        social.companions(heap, pool, values, p.RESOURCE_SEEDS, p.LEADING, own)
+        social.companions(heap, pool, values, p.TITLE_SEEDS, p.WORKING, BLANK)
+        if heap[tagged]:
+            offer_best(pool, values, p.OWN_LINK, 6)
+    if question[_SITE]:
+        social.trend(heap, pool, values, now)
+        for cell in leaders(heap, site, 8 if terms < len(spelled) else 2):
+            offer(pool, place_of(pool, heap[cell]))
+        social.site_counts(heap, pool, values, site)
+
+    personal.own_counts(heap, pool, values, own)
+    textual.word_counts(heap, pool, values, spelled, terms, site)
+    if question[_COOCCURRENCE]:
+        social.cooccurrence(heap, pool, values, p.RESOURCE_SEEDS, p.LEADING, p.WITH_RESOURCE)
+        social.cooccurrence(heap, pool, values, p.TITLE_SEEDS, p.WORKING, p.WITH_TITLE)
+
+    for column in every(p.SHARED):
+        sheet[0, column] = grid[p.ALL_COLUMNS - 1, column]
+    for number in range(pool[p.FOUND]):
+        place = pool[p.CANDIDATES + number]
+        codes[number], values[p.ONE + place] = pool[p.TAGS + place], 1.0
+        for column in every(p.COLUMNS):
+            sheet[1 + number, column] = grid[column, place]
+        sheet[1 + number, p.COLUMNS] = 0.0
+    return pool[p.FOUND]
+
+
+_GATHER = Kernel(_gather)

@@ -1,63 +1,147 @@
-"""A small network with a linear path, which gives each candidate a probability."""
+"""A small network with a linear path, which gives each candidate a probability.
 
+It reads a sheet. The first row has what all candidates share: the query's context, and the user's
+habits. Each further row has a candidate's evidence. In a lesson the last column holds the number
+of true tags, and then whether each candidate was one.
+"""
+
+import math
 import random
+from array import array
 from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from tagreplay.kernels import Floats, Kernel, helper
+from tagreplay.matrices import Matrix, every, product
+from tagreplay.recommenders.learned import pool as p
+from tagreplay.recommenders.learned.pool import COLUMNS, FOLLOWED, UNITS, Pool
 
-_HIDDEN = 32
 _RATE = 0.12
 _EPSILON = 3.0  # the sum of squares starts here, which keeps the first steps small
+_OUTPUT = 2 * COLUMNS  # the weights' rows: a candidate's inputs, the shared ones, the output
+_LINEAR, _ONE = UNITS - 1, p.ONE // p.ROOM
+_FLOORS = np.array([0.0] * _LINEAR + [-math.inf])
+_TRUSTED = (
+    p.BLL,
+    p.PREVIOUS,
+    p.RECENCY,
+    p.RESOURCE_SHARE,
+    p.SIMILAR,
+    p.LR_T,
+    p.TITLE_WORD,
+    p.WORD_BEST,
+)
+
+# Habits are fading sums: of each followed column over the candidates and over the chosen ones, and
+# of the posts, their tags, and those tags that no source offered.
+_MEMORY = 0.9
+_POSTS, _TAGS, _UNOFFERED, HABITS = range(2 * FOLLOWED, 2 * FOLLOWED + 4)
 
 
 class Network(Struct, array_like=True, dict=True):
-    """Trained by AdaGrad on the logistic loss. The last input is the constant 1."""
+    """Trained by AdaGrad on the logistic loss."""
 
-    # Weights and their summed squared gradients: a row for each input, then the output weights.
-    values: bytearray = bytearray()
-    steps: int = 0
-
-    def start(self, prior: Floats) -> None:
-        """Begin as the linear model `prior`."""
-        # Unlike NumPy's generators, this one's `random` is the same in every release.
-        chance, inputs = random.Random(1), len(prior)
-        arrays = np.zeros((2, inputs + 1, _HIDDEN + 1), np.float32)
-        noise = [chance.random() - 0.5 for _ in range((inputs + 1) * _HIDDEN)]
-        arrays[0, :, :_HIDDEN] = np.reshape(noise, (-1, _HIDDEN)) * 0.6
-        arrays[0, -1, :_HIDDEN] *= 0.3
-        arrays[0, :, _HIDDEN] = *prior, 1
-        arrays[1] = _EPSILON
-        self.values = bytearray(arrays.tobytes())
+    values: bytearray = bytearray()  # the weights, and their summed squared gradients
 
     @cached_property
-    def _arrays(self) -> Floats:
-        return np.frombuffer(self.values, np.float32).reshape(2, -1, _HIDDEN + 1)
+    def _arrays(self) -> Matrix:
+        """An untrained network is a linear model that trusts the plainest evidence."""
+        if self.values:
+            return np.frombuffer(self.values).reshape(2, -1, UNITS)
+        # Unlike NumPy's generators, this one's `random` is the same in every release.
+        chance, arrays = random.Random(1), np.full((2, _OUTPUT + 1, UNITS), _EPSILON)
+        weights = arrays[0]
+        weights.flat = [0.6 * (chance.random() - 0.5) for _ in range(weights.size)]
+        weights[_OUTPUT] *= 0.3
+        weights[:, _LINEAR] = 0
+        weights[[column // p.ROOM for column in _TRUSTED] + [_OUTPUT], _LINEAR] = 1
+        weights[_ONE, _LINEAR] = -3.5
+        self.values = bytearray(arrays.tobytes())
+        return np.frombuffer(self.values).reshape(arrays.shape)
 
-    def predict(self, inputs: Floats) -> Floats:
-        return self._forward(inputs)[1]
+    def predict(self, pool: Pool, size: int, habits: bytearray) -> tuple[list[float], float]:
+        """The chances of the sheet's candidates, and how many true tags are expected elsewhere."""
+        chances, sums = array("d", bytes(8 * size)), memoryview(habits).cast("d")
+        unoffered = _PREDICT.sized(100)(self._arrays, pool.sheet, pool.layers, sums, chances)
+        return chances.tolist(), unoffered
 
-    def train(self, inputs: Floats, hits: Floats) -> None:
-        weights, squares = self._arrays
-        units, chances = self._forward(inputs)
-        errors = chances - hits
-        passed = np.multiply.outer(errors, weights[-1])
-        passed[:, :_HIDDEN] *= units[:, :_HIDDEN] > 0
-        gradient = np.empty_like(weights)
-        np.matmul(inputs.T, passed, gradient[:-1])
-        np.matmul(errors, units, gradient[-1])
-        gradient[-1, -1] = 0  # the linear path passes through unscaled
-        squares += gradient * gradient
-        gradient /= np.sqrt(squares)
-        gradient *= _RATE
-        weights -= gradient
-        self.steps += 1
+    def train(self, pool: Pool, lesson: bytes, habits: bytearray) -> None:
+        """Take one step, and bring the user's habits up to date."""
+        cells = memoryview(lesson).cast("d")
+        pool.flat_sheet[: len(cells)] = cells
+        size, sums = len(cells) // (COLUMNS + 1) - 1, memoryview(habits).cast("d")
+        _TRAIN.sized(200)(self._arrays, pool.sheet, pool.layers, sums, size)
 
-    def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
-        weights = self._arrays[0]
-        units = inputs @ weights[:-1]
-        np.maximum(units[:, :_HIDDEN], 0, out=units[:, :_HIDDEN])
-        return units, 0.5 + 0.5 * np.tanh(0.5 * (units @ weights[-1]))
+
+@helper
+def _forward(weights: Matrix, sheet: Matrix, layers: Matrix, size: int) -> None:
+    """Leaves the units' values in the first layer, and the log odds in the third."""
+    units, shared, odds = layers[0, :size], layers[1, :1], layers[2, :size, :1]
+    product(shared, sheet[:1, :COLUMNS], weights[COLUMNS:_OUTPUT])
+    product(units, sheet[1 : size + 1, :COLUMNS], weights[:COLUMNS])
+    for row in every(size):
+        for unit in every(UNITS):
+            units[row, unit] = np.maximum(units[row, unit] + shared[0, unit], _FLOORS[unit])
+    product(odds, units, weights[_OUTPUT:].T)
+
+
+@helper
+def _chance(odds: float) -> float:
+    return 1 / (1 + math.exp(min(-odds, 500.0)))
+
+
+def _predict(
+    arrays: Matrix, sheet: Matrix, layers: Matrix, habits: Floats, chances: Floats
+) -> float:
+    for column in range(FOLLOWED):
+        sheet[0, p.SHARED + column] = (habits[FOLLOWED + column] + 0.3) / (habits[column] + 1)
+    unoffered = (habits[_UNOFFERED] + 0.8) / (habits[_POSTS] + 1)
+    sheet[0, p.SHARED + FOLLOWED] = (habits[_TAGS] + 3) / (habits[_POSTS] + 1) / 5
+    sheet[0, p.SHARED + FOLLOWED + 1] = unoffered / 3
+    _forward(arrays[0], sheet, layers, len(chances))
+    for row in range(len(chances)):
+        chances[row] = _chance(layers[2, row, 0])
+    return unoffered
+
+
+def _train(arrays: Matrix, sheet: Matrix, layers: Matrix, habits: Floats, size: int) -> None:
+    weights, squares = arrays[0], arrays[1]
+    units, passed, gradient = layers[0, :size], layers[1, :size], layers[3, : _OUTPUT + 1]
+    errors = layers[2, :size, :1]
+    _forward(weights, sheet, layers, size)
+    for row in range(size):
+        errors[row, 0] = _chance(errors[row, 0]) - sheet[1 + row, COLUMNS]
+    product(passed, errors, weights[_OUTPUT:])
+    for row in every(size):
+        for unit in every(_LINEAR):
+            passed[row, unit] *= units[row, unit] > 0
+    product(gradient[:COLUMNS], sheet[1 : size + 1, :COLUMNS].T, passed)
+    product(gradient[COLUMNS:_OUTPUT], sheet[:1, :COLUMNS].T, gradient[_ONE : _ONE + 1])
+    product(gradient[_OUTPUT:], errors.T, units)
+    gradient[_OUTPUT, _LINEAR] = 0.0  # the linear path passes through unscaled
+    for row in every(_OUTPUT + 1):
+        for unit in every(UNITS):
+            squares[row, unit] += gradient[row, unit] * gradient[row, unit]
+            weights[row, unit] -= _RATE * gradient[row, unit] / np.sqrt(squares[row, unit])
+    _notice(sheet, size, habits)
+
+
+@helper
+def _notice(sheet: Matrix, size: int, habits: Floats) -> None:
+    for cell in range(HABITS):
+        habits[cell] *= _MEMORY
+    habits[_POSTS] += 1
+    habits[_TAGS] += sheet[0, COLUMNS]
+    habits[_UNOFFERED] += sheet[0, COLUMNS]
+    for row in range(1, size + 1):
+        hit = sheet[row, COLUMNS]
+        habits[_UNOFFERED] -= hit
+        for column in range(FOLLOWED):
+            if sheet[row, column]:
+                habits[column] += sheet[row, column]
+                habits[FOLLOWED + column] += hit * sheet[row, column]
+
+
+_PREDICT, _TRAIN = Kernel(_predict), Kernel(_train)

@@ -1,93 +1,124 @@
 """Evidence from the user's own posts and page views."""
 
-from itertools import islice
-from math import log1p
+import math
 
-from tagreplay.indexes.timelines import Entry, Timelines
-from tagreplay.ranking import by_score
-from tagreplay.recommenders.bll import Bll
-from tagreplay.recommenders.last_requests import LrN, LrT
-from tagreplay.recommenders.learned.evidence import Evidence
+from tagreplay.kernels import Floats, Ints, helper
+from tagreplay.recommenders.learned import pool as p
+from tagreplay.recommenders.learned.index import RESOURCE_POSTS
+from tagreplay.recommenders.learned.pool import candidates, look_up, offer, offer_best, place_of
+from tagreplay.recommenders.learned.social import PEERS
+from tagreplay.recommenders.learned.words import CODE, SPELLING
+from tagreplay.rows.heap import find
+from tagreplay.rows.tallies import count_of, leaders
+from tagreplay.rows.timelines import NAME, POSTS, TAG_COUNT, TIME, before, latest, tag_cells
 
-_STEPS = [0.2 * 0.8**place for place in range(24)]  # the weights of the user's latest posts
-_MOST_PEERS = 200
-
-
-def history(evidence: Evidence) -> None:
-    query, own, columns = evidence.query, evidence.own, evidence.columns
-    posts = evidence.index(Timelines).timelines[query.user].posts[: -len(_STEPS) - 1 : -1]
-    if not posts:
-        return
-    recency: dict[str, float] = {}
-    freshness: dict[str, float] = {}
-    for step, (time, _, tags) in zip(_STEPS, posts, strict=False):
-        fresh = (1 + max(query.time - time, 0) / 10) ** -0.2
-        for tag in tags:
-            if tag in recency:
-                recency[tag] += step
-            else:
-                recency[tag], freshness[tag] = step, fresh
-    active, (time, _, previous) = query.ask(Bll()), posts[0]
-    evidence.found.update(active, previous[:12], by_score(recency, 8), own.top(8))
-    columns["bll"], columns["previous"] = _by_rank(active), dict.fromkeys(previous, 1.0)
-    columns["recency"], columns["freshness"] = recency, freshness
-    evidence.context["experience"] = log1p(own.posts) / 6
-    evidence.context["haste"] = 1 - log1p(max(query.time - time, 0)) / 16
-    if evidence.resource_tags:
-        _shared_past(evidence, posts)
-
-    def look_up() -> None:
-        counts = {tag: own.counts[tag] for tag in own.counts.keys() & evidence.found}
-        columns["own_share"] = {tag: count / (own.posts + 1) for tag, count in counts.items()}
-        columns["own_count"] = {tag: 0.3 + log1p(count) / 6 for tag, count in counts.items()}
-
-    evidence.lookups.append(look_up)
+_RECENT = 24
 
 
-def _shared_past(evidence: Evidence, posts: list[Entry]) -> None:
+@helper
+def ranked(pool: Ints, values: Floats, column: int, spelled: Ints, tags: range) -> None:
+    """Another recommender's list."""
+    for tag in tags:
+        place = place_of(pool, spelled[SPELLING * tag + CODE])
+        values[column + place] = 1 / math.sqrt(tag - tags.start + 1)
+        offer(pool, place)
+
+
+@helper
+def viewed(pool: Ints, values: Floats, spelled: Ints, tags: range) -> None:
+    """What the latest page views yield, from the newest on."""
+    for tag in tags:
+        cell = p.LR_N + place_of(pool, spelled[SPELLING * tag + CODE])
+        values[cell] += (1 - values[cell]) * (0.3 + 2 / (tag - tags.start + 6))
+    if len(tags):
+        offer_best(pool, values, p.LR_N, 6)
+
+
+@helper
+def history(heap: Ints, pool: Ints, values: Floats, posts: int, own: int, now: int) -> None:
+    post, step = latest(heap, posts), 0.2
+    for number in range(min(heap[posts + POSTS], _RECENT)):
+        age = max(now - heap[post + TIME], 0) / 1000
+        fresh = math.pow(1 + age / 10, -0.2)
+        for cell in tag_cells(heap, post):
+            place = place_of(pool, heap[cell])
+            if not values[p.RECENCY + place]:
+                values[p.FRESHNESS + place] = fresh
+            values[p.RECENCY + place] += step
+            if not number:
+                values[p.PREVIOUS + place] = 1.0
+                values[p.OVERLAP] += values[p.LEADING + place] / heap[post + TAG_COUNT]
+                offer(pool, place)
+        if not number:
+            values[p.HASTE] = 1 - math.log1p(age) / 16
+            values[p.PREVIOUS_TIME] = heap[post + TIME] / 1000
+        post, step = before(heap, post), 0.8 * step
+    values[p.EXPERIENCE] = math.log1p(heap[posts + POSTS]) / 6
+    offer_best(pool, values, p.RECENCY, 8)
+    for cell in leaders(heap, own, 8):
+        offer(pool, place_of(pool, heap[cell]))
+
+
+@helper
+def shared_past(heap: Ints, pool: Ints, values: Floats, posts: int, resource: int) -> None:
     """What the user did on resources that share tags or taggers with this one."""
-    query, leading = evidence.query, evidence.resource_tags
-    resources, whole = query.folksonomy.resources, sum(leading.values())
-    peers = dict(islice(reversed(resources[query.resource or ""].posts.items()), _MOST_PEERS))
-    similar: dict[str, float] = {}
-    declined: dict[str, float] = {}
-    trust: dict[str, float] = {}
-    likeness = 0.0
-    for _, resource, tags in posts:
-        earlier = resources[resource]
-        known = earlier.cloud().counts() if len(earlier.posts) > 1 else tags
-        if shared := [*filter(known.__contains__, leading)]:
-            like = (sum(map(leading.__getitem__, shared)) / whole) ** 2
-            likeness += like
-            for tag in tags:
-                similar[tag] = similar.get(tag, 0) + like
-            for tag in shared:
-                if tag not in tags:
-                    declined[tag] = declined.get(tag, 0) + 0.2
-        for peer in earlier.posts.keys() & peers.keys():
-            if peer != query.user and (theirs := earlier.posts[peer]).public:
-                same = len(set(tags).intersection(theirs.tags))
-                trust[peer] = trust.get(peer, 0) + (same / (len(tags + theirs.tags) - same)) ** 2
-    agreeing = {
-        tag: weight / (weight + 1)
-        for weight, peer in sorted(zip(trust.values(), trust, strict=True))
-        if peers[peer].public
-        for tag in peers[peer].tags
-    }
-    evidence.found.update(by_score(similar, 8), by_score(agreeing, 10))
-    evidence.columns["similar"] = {tag: value / (likeness + 0.1) for tag, value in similar.items()}
-    evidence.columns["agreeing"], evidence.columns["declined"] = agreeing, declined
-    previous = posts[0][2]
-    evidence.context["overlap"] = sum(leading.get(tag, 0) for tag in previous) / len(previous)
-    evidence.context["likeness"] = min(likeness, 1)
+    whole, likeness, post = 0.0, 0.0, latest(heap, posts)
+    for place in range(1, pool[p.PLACES] + 1):
+        whole += values[p.LEADING + place]
+    for _ in range(min(heap[posts + POSTS], _RECENT)):
+        like = _compare(heap, pool, values, post) / whole
+        likeness += like * like
+        for cell in tag_cells(heap, post):
+            values[p.SIMILAR + place_of(pool, heap[cell])] += like * like
+        post = before(heap, post)
+    for place in range(1, pool[p.PLACES] + 1):
+        values[p.SIMILAR + place] /= likeness + 0.1
+    values[p.LIKENESS] = min(likeness, 1.0)
+    post = latest(heap, resource)
+    for _ in range(min(heap[resource + POSTS], PEERS)):
+        trust = values[p.TRUST + look_up(pool, heap[post + NAME])]
+        for cell in tag_cells(heap, post):
+            place = look_up(pool, heap[cell])
+            values[p.AGREEING + place] = max(values[p.AGREEING + place], trust / (trust + 1))
+        post = before(heap, post)
+    offer_best(pool, values, p.SIMILAR, 8)
+    offer_best(pool, values, p.AGREEING, 10)
 
 
-def interactions(evidence: Evidence) -> None:
-    for name, recommender in (("lr_t", LrT()), ("lr_n", LrN())):
-        tags = evidence.query.ask(recommender)[:6]
-        evidence.found.update(tags)
-        evidence.columns[name] = _by_rank(tags)
+@helper
+def _compare(heap: Ints, pool: Ints, values: Floats, mine: int) -> float:
+    """Read the others' posts beside one of the user's. Returns the weight of the tags in common."""
+    # SEEN is a new number for the user's tags on that resource, and its negative for the others.
+    mark = values[p.MARK] = values[p.MARK] + 1
+    shared = 0.0
+    for cell in tag_cells(heap, mine):
+        place = place_of(pool, heap[cell])
+        values[p.SEEN + place] = mark
+        shared += values[p.LEADING + place]
+    row = find(heap, heap[mine + NAME] + RESOURCE_POSTS)
+    post = latest(heap, row)
+    for _ in range(min(heap[row + POSTS], PEERS)):
+        same = 0
+        for cell in tag_cells(heap, post):
+            place = look_up(pool, heap[cell])
+            if values[p.SEEN + place] == mark:
+                same += 1
+            elif values[p.LEADING + place] and values[p.SEEN + place] != -mark:
+                values[p.SEEN + place] = -mark
+                values[p.DECLINED + place] += 0.2
+                shared += values[p.LEADING + place]
+        peer = look_up(pool, heap[post + NAME])
+        if peer and same:
+            overlap = same / max(heap[mine + TAG_COUNT] + heap[post + TAG_COUNT] - same, 1)
+            values[p.TRUST + peer] += overlap * overlap
+        post = before(heap, post)
+    return shared
 
 
-def _by_rank(tags: list[str]) -> dict[str, float]:
-    return {tag: rank**-0.5 for rank, tag in enumerate(tags, 1)}
+@helper
+def own_counts(heap: Ints, pool: Ints, values: Floats, own: int) -> None:
+    for cell in candidates(pool):
+        count = count_of(heap, own, pool[p.TAGS + pool[cell]])
+        if count:
+            values[p.OWN_SHARE + pool[cell]] = count / (heap[own + POSTS] + 1)
+            values[p.OWN_COUNT + pool[cell]] = 0.3 + math.log1p(count) / 6

@@ -1,100 +1,135 @@
 """Evidence from other users' posts."""
 
-from itertools import islice
-from math import log1p
+import math
 
-from tagreplay.indexes.counts import Cooccurrence, SiteCounts, Spellings
-from tagreplay.indexes.timelines import Trends
-from tagreplay.ranking import by_score
-from tagreplay.recommenders.learned.evidence import Evidence
-from tagreplay.tallies import Tally
-from tagreplay.words import stem
+from tagreplay.kernels import Floats, Ints, helper
+from tagreplay.recommenders.learned import pool as p
+from tagreplay.recommenders.learned.index import BY_STEM, DAY, WITH_TAG, day_key
+from tagreplay.recommenders.learned.pool import (
+    SEEDS,
+    candidates,
+    look_up,
+    offer,
+    offer_best,
+    place_of,
+)
+from tagreplay.rows.heap import find
+from tagreplay.rows.tallies import NOTE, count_of, leaders
+from tagreplay.rows.timelines import NAME, POSTS, TAG_COUNT, before, latest, tag_cells
 
-_PEERS = 12  # the resource's latest posts
-_MOST_READ = 200  # of a resource's distinct tags
+PEERS = 24  # the latest posts that are read of a resource
+_TREND_POSTS, _TREND_DAYS = 32, 14
 
 
-def resource(evidence: Evidence) -> None:
-    query, own, columns = evidence.query, evidence.own.counts, evidence.columns
-    if not (counts := query.resource_counts()):
-        return
-    current = query.folksonomy.resources[query.resource or ""].cloud().current
-    size, total = max(len(current), 1), 0.01
-    peers: dict[str, float] = {}
-    best: dict[str, float] = {}
-    for _, tags in current[-_PEERS:]:
+@helper
+def resource_tags(heap: Ints, pool: Ints, values: Floats, row: int, own: int) -> None:
+    """The leading tags become seeds."""
+    size, post, total = min(heap[row + POSTS], PEERS), latest(heap, row), 0.01
+    for number in range(size):
         # A post counts by how much of it is in the user's own vocabulary.
-        weight = (sum(map(own.__contains__, tags)) + 0.1) / (len(tags) + 1)
+        familiar = 0.1
+        for cell in tag_cells(heap, post):
+            place = place_of(pool, heap[cell])
+            values[p.RESOURCE_COUNT + place] += 1
+            if count_of(heap, own, heap[cell]):
+                familiar += 1
+                offer(pool, place)
+        weight = familiar / (heap[post + TAG_COUNT] + 1)
         total += weight
-        for tag in tags:
-            peers[tag] = peers.get(tag, 0) + weight
-            if weight > best.get(tag, 0):
-                best[tag] = weight
-    read = counts if len(counts) <= _MOST_READ or not peers else {t: counts[t] for t in peers}
-    leading = evidence.resource_tags = {tag: counts[tag] / size for tag in by_score(read, 14)}
-    spellings = evidence.index(Spellings).tallies
-    spelled = columns["own_spelling"] = {
-        other: share
-        for tag, share in reversed(leading.items())
-        for other in spellings[stem(tag)].counts
-        if other != tag and other in own
-    }
-    evidence.found.update(
-        leading, by_score(peers, 12), sorted(peers.keys() & own.keys())[:16], spelled
-    )
-    columns["resource_latest"] = dict.fromkeys(current[-1][1] if current else (), 1.0)
-    columns["peers"], columns["best_peer"] = {t: w / total for t, w in peers.items()}, best
-    evidence.context |= {"tagged": 1, "taggers": log1p(size) / 3, "variety": log1p(len(counts)) / 4}
-
-    def look_up() -> None:
-        tags = counts.keys() & evidence.found
-        columns["resource_share"] = {tag: counts[tag] / size for tag in tags}
-        columns["resource_count"] = {tag: log1p(counts[tag]) / 3 for tag in tags}
-
-    evidence.lookups.append(look_up)
-
-
-def cooccurrence(evidence: Evidence) -> None:
-    own, linked = evidence.own.counts, dict[str, float]()
-    for row, weight in _companions(evidence, "with_resource", evidence.resource_tags):
-        for tag in filter(own.__contains__, row.top(30)):
-            linked[tag] = linked.get(tag, 0) + weight * row.counts[tag] * own[tag] / (own[tag] + 2)
-    evidence.columns["own_link"] = linked
-    evidence.found.update(by_score(linked, 6))
-    _companions(evidence, "with_title", evidence.title_tags)
+        for cell in tag_cells(heap, post):
+            place = look_up(pool, heap[cell])
+            values[p.PEERS + place] += weight
+            values[p.BEST_PEER + place] = max(values[p.BEST_PEER + place], weight)
+            if not number:
+                values[p.RESOURCE_LATEST + place] = 1.0
+        post = before(heap, post)
+    for place in range(1, pool[p.PLACES] + 1):
+        values[p.PEERS + place] /= total
+        values[p.RESOURCE_SHARE + place] = values[p.RESOURCE_COUNT + place] / size
+        values[p.RESOURCE_COUNT + place] = math.log1p(values[p.RESOURCE_COUNT + place]) / 3
+    values[p.TAGGED], values[p.TAGGERS] = 1.0, math.log1p(size) / 3
+    values[p.VARIETY] = math.log1p(pool[p.PLACES]) / 4
+    offer_best(pool, values, p.PEERS, 12)
+    best = offer_best(pool, values, p.RESOURCE_SHARE, 14)
+    for cell in best:
+        tag, share = pool[p.TAGS + pool[cell]], values[p.RESOURCE_SHARE + pool[cell]]
+        values[p.LEADING + pool[cell]] = share
+        if cell - best.start < SEEDS:
+            pool[p.RESOURCE_SEEDS + cell - best.start] = pool[cell]
+        stem = heap[find(heap, tag + WITH_TAG) + NOTE]
+        for other in leaders(heap, find(heap, stem + BY_STEM), 4):
+            if heap[other] != tag and count_of(heap, own, heap[other]):
+                place = place_of(pool, heap[other])
+                values[p.OWN_SPELLING + place] = max(values[p.OWN_SPELLING + place], share)
+                offer(pool, place)
+    # The taggers get places too, for how far the user agrees with them.
+    post = latest(heap, row)
+    for _ in range(size):
+        place_of(pool, heap[post + NAME])
+        post = before(heap, post)
 
 
-def _companions(
-    evidence: Evidence, name: str, seeds: dict[str, float]
-) -> list[tuple[Tally, float]]:
-    """Add the tags that go with the first four seeds, and return the seeds' weighted tallies."""
-    if not seeds:
-        return []
-    first, tallies = dict(islice(seeds.items(), 4)), evidence.index(Cooccurrence).tallies
-    total = max(sum(first.values()), 1)
-    rows = [(tallies[seed], w / total / (tallies[seed].posts + 2)) for seed, w in first.items()]
-    evidence.found.update(*(row.top(5) for row, _ in rows))
-
-    def look_up() -> None:
-        sums: dict[str, float] = {}
-        for row, weight in rows:
-            counts = row.counts
-            for tag in counts.keys() & evidence.found:
-                sums[tag] = sums.get(tag, 0) + counts[tag] * weight
-        evidence.columns[name] = sums
-
-    evidence.lookups.append(look_up)
-    return rows
+@helper
+def companions(heap: Ints, pool: Ints, values: Floats, first: int, column: int, own: int) -> None:
+    """Offer the tags that go with the seeds, whose weights are in `column`."""
+    total = _total(pool, values, first, column)
+    for seed in range(first, first + SEEDS):
+        if pool[seed]:
+            row = find(heap, pool[p.TAGS + pool[seed]] + WITH_TAG)
+            for cell in leaders(heap, row, 5):
+                offer(pool, place_of(pool, heap[cell]))
+            weight = values[column + pool[seed]] / total / (heap[row + POSTS] + 2)
+            for cell in leaders(heap, row, 16):
+                uses = count_of(heap, own, heap[cell])
+                if uses:
+                    link = weight * heap[cell + 1] * uses / (uses + 2)
+                    values[p.OWN_LINK + place_of(pool, heap[cell])] += link
 
 
-def site(evidence: Evidence) -> None:
-    every, trend = evidence.index(SiteCounts).tallies[""], evidence.index(Trends).trends[""].tally
-    evidence.found.update(trend.top(4), every.top(8 if evidence.context["title"] else 2))
+@helper
+def cooccurrence(
+    heap: Ints, pool: Ints, values: Floats, first: int, column: int, result: int
+) -> None:
+    """How often each candidate goes with the seeds."""
+    total = _total(pool, values, first, column)
+    for seed in range(first, first + SEEDS):
+        if pool[seed]:
+            row = find(heap, pool[p.TAGS + pool[seed]] + WITH_TAG)
+            weight = values[column + pool[seed]] / total / (heap[row + POSTS] + 2)
+            for cell in candidates(pool):
+                values[result + pool[cell]] += weight * count_of(
+                    heap, row, pool[p.TAGS + pool[cell]]
+                )
 
-    def look_up() -> None:
-        scale, found = log1p(every.posts) or 1, evidence.found
-        evidence.columns["site"] = {tag: log1p(every.counts.get(tag, 0)) / scale for tag in found}
-        recent = trend.counts.keys() & found
-        evidence.columns["trend"] = {tag: trend.counts[tag] / (trend.posts + 5) for tag in recent}
 
-    evidence.lookups.append(look_up)
+@helper
+def _total(pool: Ints, values: Floats, first: int, column: int) -> float:
+    total = 0.0
+    for seed in range(first, first + SEEDS):
+        total += values[column + pool[seed]] if pool[seed] else 0.0
+    return max(total, 1.0)
+
+
+@helper
+def trend(heap: Ints, pool: Ints, values: Floats, now: int) -> None:
+    """The tags of the site's latest posts."""
+    left = _TREND_POSTS
+    for day in range(now // DAY, now // DAY - _TREND_DAYS, -1):
+        row = find(heap, day_key(day))
+        post = latest(heap, row)
+        for _ in range(min(heap[row + POSTS], left)):
+            for cell in tag_cells(heap, post):
+                values[p.TREND + place_of(pool, heap[cell])] += 1 / _TREND_POSTS
+            post, left = before(heap, post), left - 1
+        if not left:
+            break
+    offer_best(pool, values, p.TREND, 3)
+
+
+@helper
+def site_counts(heap: Ints, pool: Ints, values: Floats, site: int) -> None:
+    scale = math.log1p(heap[site + POSTS])
+    for cell in candidates(pool):
+        count = count_of(heap, site, pool[p.TAGS + pool[cell]])
+        if count:
+            values[p.SITE + pool[cell]] = math.log1p(count) / scale

@@ -1,68 +1,92 @@
-"""Evidence from the words of the title and of the address."""
+"""Evidence from the words of the title and of the address. They are `terms` from `start` on."""
 
-from math import log
-from os.path import commonprefix
+import math
 
-from tagreplay.indexes.counts import SiteCounts, Spellings, WordCounts
-from tagreplay.ranking import by_score
-from tagreplay.recommenders.learned.evidence import Evidence
-from tagreplay.tallies import Tally
-from tagreplay.words import opening, phrases, stem, words
-
-
-def titles(evidence: Evidence) -> None:
-    query, columns = evidence.query, evidence.columns
-    terms = words(query.folksonomy.cleaner, query.title, query.resource)
-    if not terms:
-        return
-    stems = list(dict.fromkeys(map(stem, terms)))
-    spellings, tallies = evidence.index(Spellings).tallies, evidence.index(WordCounts).tallies
-    for name, keys in (("title_word", stems), ("title_phrase", phrases(terms))):
-        columns[name] = {tag: 1.0 for key in keys for tag in spellings[key].top(2)}
-    opened: dict[str, float] = {}
-    for term in terms:
-        for tag in spellings[opening(term)].top(4):
-            common = len(commonprefix((stem(term), stem(tag))))  # noqa: RUF071
-            fit = common / len(stem(term)) * (common / len(stem(tag))) ** 0.3
-            opened[tag] = max(opened.get(tag, 0), fit)
-    # How often a word in a title became the tag itself.
-    became = {
-        tag: (tallies[stem(tag)].counts.get(tag, 0) + 0.3) / (tallies[stem(tag)].posts + 1)
-        for tag in columns["title_word"]
-    }
-    # A word that is no tag yet is a candidate while it is rare.
-    rare = {t: 1 / (1 + tallies[stem(t)].posts) for t in terms if not spellings[stem(t)].posts}
-    rows = [tallies[key] for key in stems if tallies[key].posts]
-    followed: dict[str, float] = {}
-    for row in rows:
-        for tag in row.top(8):
-            followed[tag] = followed.get(tag, 0) + row.counts[tag] / (row.posts + 1.5)
-    best = by_score(followed, 20)
-    evidence.found.update(
-        became, columns["title_phrase"], best, by_score(opened, 8), by_score(rare, 3)
-    )
-    columns |= {"in_title": dict.fromkeys(terms, 1.0), "title_opening": opened}
-    columns |= {"word_self": became, "new_word": rare}
-    likely = {tag: followed[tag] / 3 for tag in best[:3]} | became
-    likely |= dict.fromkeys(columns["title_phrase"], 0.7)
-    evidence.title_tags = {tag: likely[tag] for tag in by_score(likely, 4)}
-    evidence.context["title"] = 0.5 + len(stems) / 16
-    evidence.lookups.append(lambda: _look_up(evidence, rows))
+from tagreplay.kernels import Floats, Ints, helper
+from tagreplay.recommenders.learned import pool as p
+from tagreplay.recommenders.learned.index import BY_OPENING, BY_STEM, WITH_TAG, WITH_WORD
+from tagreplay.recommenders.learned.pool import candidates, offer, offer_best, place_of
+from tagreplay.recommenders.learned.words import (
+    CODE,
+    LETTER_BYTES,
+    LETTERS,
+    OPENING,
+    SPELLING,
+    STEM,
+    phrase,
+)
+from tagreplay.rows.heap import find
+from tagreplay.rows.tallies import OTHER_NOTE, POSTS, count_of, leaders
 
 
-def _look_up(evidence: Evidence, rows: list[Tally]) -> None:
+@helper
+def title_tags(heap: Ints, pool: Ints, values: Floats, terms: Ints, start: int) -> None:
+    """The likeliest tags become seeds, with their weights in the working column."""
+    for term in range(start, len(terms), SPELLING):
+        word = place_of(pool, terms[term + CODE])
+        values[p.IN_TITLE + word] = 1.0
+        followers = find(heap, terms[term + STEM] + WITH_WORD)
+        posts, spelled = heap[followers + POSTS], find(heap, terms[term + STEM] + BY_STEM)
+        if not heap[spelled + POSTS]:
+            # A word that is no tag yet is a candidate while it is rare.
+            values[p.NEW_WORD + word] = 1 / (1 + posts)
+        for cell in leaders(heap, spelled, 2):
+            place = place_of(pool, heap[cell])
+            values[p.TITLE_WORD + place] = 1.0
+            # How often the word in a title became the tag itself.
+            values[p.WORD_SELF + place] = (count_of(heap, followers, heap[cell]) + 0.3) / (
+                posts + 1
+            )
+            offer(pool, place)
+        for cell in leaders(heap, find(heap, terms[term + OPENING] + BY_OPENING), 4):
+            fit = _fit(terms[term + LETTERS], heap[find(heap, heap[cell] + WITH_TAG) + OTHER_NOTE])
+            place = place_of(pool, heap[cell])
+            values[p.TITLE_OPENING + place] = max(values[p.TITLE_OPENING + place], fit)
+        for cell in leaders(heap, followers, 8):
+            values[p.WORKING + place_of(pool, heap[cell])] += heap[cell + 1] / (posts + 1.5) / 3
+    for term in range(start + SPELLING, len(terms), SPELLING):
+        for cell in leaders(heap, find(heap, phrase(terms, term) + BY_STEM), 2):
+            place = place_of(pool, heap[cell])
+            values[p.TITLE_PHRASE + place] = 1.0
+            offer(pool, place)
+    offer_best(pool, values, p.WORKING, 20)
+    offer_best(pool, values, p.TITLE_OPENING, 8)
+    offer_best(pool, values, p.NEW_WORD, 3)
+    for cell in candidates(pool):
+        if values[p.TITLE_PHRASE + pool[cell]]:
+            values[p.WORKING + pool[cell]] = 0.7
+        elif values[p.TITLE_WORD + pool[cell]]:
+            values[p.WORKING + pool[cell]] = values[p.WORD_SELF + pool[cell]]
+    best = offer_best(pool, values, p.WORKING, p.SEEDS)
+    for cell in best:
+        pool[p.TITLE_SEEDS + cell - best.start] = pool[cell]
+    values[p.TITLE] = 0.5 + (len(terms) - start) / SPELLING / 16
+
+
+@helper
+def _fit(word: int, tag: int) -> float:
+    """How much of two stems is the same, from their start."""
+    lengths, common = (word >> 8 * LETTER_BYTES, tag >> 8 * LETTER_BYTES), 0
+    while common < LETTER_BYTES and not (word ^ tag) >> 8 * common & 255:
+        common += 1
+    if common == LETTER_BYTES:
+        common = min(lengths)
+    return common / lengths[0] * math.pow(common / lengths[1], 0.3) if common else 0.0
+
+
+@helper
+def word_counts(heap: Ints, pool: Ints, values: Floats, terms: Ints, start: int, site: int) -> None:
     """How often each candidate followed the words, and how much more often than by chance."""
-    every = evidence.index(SiteCounts).tallies[""]
-    best: dict[str, float] = {}
-    sums: dict[str, float] = {}
-    lift: dict[str, float] = {}
-    for row in rows:
-        counts, size, share = row.counts, row.posts + 1.5, row.posts / every.posts
-        for tag in counts.keys() & evidence.found:
-            value = counts[tag] / size
-            sums[tag] = sums.get(tag, 0) + value / 3
-            if value > best.get(tag, 0):
-                best[tag] = value
-            if (surprise := counts[tag] / (share * every.counts[tag] + 0.7)) > 1:
-                lift[tag] = lift.get(tag, 0) + log(surprise) / 6
-    evidence.columns |= {"word_best": best, "word_sum": sums, "word_lift": lift}
+    for term in range(start, len(terms), SPELLING):
+        row = find(heap, terms[term + STEM] + WITH_WORD)
+        posts = heap[row + POSTS]
+        for cell in candidates(pool) if posts else range(0):
+            place = pool[cell]
+            count = count_of(heap, row, pool[p.TAGS + place])
+            if count:
+                values[p.WORD_SUM + place] += count / (posts + 1.5) / 3
+                values[p.WORD_BEST + place] = max(
+                    values[p.WORD_BEST + place], count / (posts + 1.5)
+                )
+                usual = count_of(heap, site, pool[p.TAGS + place]) / max(heap[site + POSTS], 1)
+                values[p.WORD_LIFT + place] += max(math.log(count / (posts * usual + 0.7)), 0.0) / 6

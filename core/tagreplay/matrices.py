@@ -1,0 +1,36 @@
+"""Whole-array steps for kernels, which give the same bits interpreted, compiled, and on any CPU."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreplay.kernels import compiled_from
+
+Matrix = NDArray[np.float64]
+
+
+@compiled_from(lambda size: range(size))
+def every(size: int) -> Iterable[Any]:
+    """The indexes below `size`. The interpreter gets them all at once, as one slice."""
+    return (slice(size),)
+
+
+def _product(out: Matrix, left: Matrix, right: Matrix) -> None:
+    for row in range(len(out)):
+        for column in range(out.shape[1]):
+            out[row, column] = 0.0
+        for inner in range(len(right)):
+            factor = left[row, inner]
+            if factor:
+                for column in range(out.shape[1]):
+                    out[row, column] += factor * right[inner, column]
+
+
+@compiled_from(_product)
+def product(out: Matrix, left: Matrix, right: Matrix) -> None:
+    """`left @ right`, summed in order. BLAS's order depends on the processor."""
+    terms = np.multiply(left.T[:, :, None], right[:, None], order="C")
+    # NumPy sums pairwise only along an array's last axis.
+    out[:] = terms.sum(0) if out.size > 1 else terms.cumsum(0)[-1]
