@@ -45,7 +45,7 @@ class Withdrawal(Struct, array_like=True, tag=1, gc=False):
 Output = Prediction | Withdrawal
 _TAGGED = Post, Concept
 _ON_A_POST = Post, Delete
-_PRUNE_AFTER = 32_768  # events
+_PRUNE_AFTER = 4096  # events
 
 
 class Moment(Struct):
@@ -150,7 +150,7 @@ class Engine:
         self._unpruned += len(events)
         if self._unpruned >= _PRUNE_AFTER:
             self._unpruned = 0
-            self.folksonomy.windows.prune(windows.values(), moment.time, longer_than=32)
+            self.folksonomy.windows.prune(windows.values(), moment.time, longer_than=8)
         counts["events"] += len(events) - (counts["repeated"] - repeated)
         if owns := self._owns:
             counts["events"] -= sum(

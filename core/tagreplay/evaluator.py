@@ -1,5 +1,6 @@
 """Running totals of the engine's predictions, overall and by hour of event time."""
 
+import struct
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -15,6 +16,7 @@ DEFAULT_WINDOW = 30 * DAY
 # A code is a recommender's number, from 1, above an outcome. The codes 0 and 1 count the posts.
 _POST, _FIRST_POST = 0, 1
 Counts = dict[int, int]
+_ENTRY = struct.Struct("<iq")
 
 
 class Report(Struct, frozen=True):
@@ -40,8 +42,10 @@ class Evaluator:
         self._hours_in_window = max(1, -int(-window // HOUR))
         self._totals: Table[str, _Totals] = state.table("totals", _Totals, _Totals)
         self._hours: Table[int, Counts] = state.table("totals-by-hour", Counts, dict)
-        # Each user's (hour, code, hour, code, ...), so that a withdrawal can take them back.
-        self._users: Table[str, list[int]] = state.table("totals-by-user", list[int], list)
+        # Each user's packed (hour, code) pairs, so that a withdrawal can take them back.
+        self._users: Table[str, bytearray] = state.table(
+            "totals-by-user", bytearray, bytearray, 1.5
+        )
         self._bases = {label: _base(n) for n, label in enumerate(self._totals[""].labels)}
         self.trends = Trends(state)
 
@@ -90,12 +94,12 @@ class Evaluator:
         for code in codes:
             overall[code] = overall.get(code, 0) + 1
             hourly[code] = hourly.get(code, 0) + 1
-            log += hour, code
+            log += _ENTRY.pack(hour, code)
 
     def _withdraw(self, totals: _Totals, user: str) -> None:
         log, outcomes = self._users[user], {}
         # Backwards, so that a post's outcomes come before the code that counts it.
-        for hour, code in zip(log[-2::-2], log[::-2], strict=True):
+        for hour, code in reversed(list(_ENTRY.iter_unpack(log))):
             _take_back(totals.counts, code)
             _take_back(self._hours.edit(hour), code)
             number, result_code = divmod(code, 1 << OUTCOME_BITS)

@@ -41,6 +41,12 @@ def compiled_from(loops: Callable[P, object]) -> Callable[[Callable[P, R]], Call
     return declare
 
 
+def compile_now() -> None:
+    """For a job that is known to be long, or that must not stall later."""
+    global _steps
+    _steps = BUDGET
+
+
 class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function

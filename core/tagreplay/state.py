@@ -185,7 +185,7 @@ class State:
         self.store = store
         self._budget = cache_mb * 2**20
         self._parts: dict[str, Any] = {}
-        self._reversals: list[Callable[[], None]] | None = None
+        self._reversals: list[Callable[[], object]] | None = None
 
     def table(
         self, name: str, kind: Any, blank: Callable[[], V], swell: float = SWELL
@@ -222,7 +222,7 @@ class State:
         for table in self._tables():
             table._undo = {}
 
-    def reverse_by(self, reversal: Callable[[], None]) -> None:
+    def reverse_by(self, reversal: Callable[[], object]) -> None:
         if self._reversals is not None:
             self._reversals.append(reversal)
 

@@ -3,18 +3,20 @@
 import struct
 from bisect import bisect_left
 from collections.abc import Iterable
+from functools import partial
 from typing import cast
 
 import numpy as np
 from msgspec import Struct
 
 from tagreplay.activation import Activations
-from tagreplay.codes import common_code
+from tagreplay.codes import code_of
 from tagreplay.indexes.base import Index
+from tagreplay.memo import Memo
 from tagreplay.posts import StoredPost
 
 _USE = struct.Struct("dq")
-_pack = _USE.pack
+_pack_time, _pack_code = struct.Struct("d").pack, struct.Struct("q").pack
 
 
 class History(Struct, array_like=True, dict=True):
@@ -33,8 +35,8 @@ class History(Struct, array_like=True, dict=True):
             found = self._activations[decay, extra] = Activations(self.uses, decay, extra)
         return found
 
-    def add(self, codes: Iterable[int], time: float) -> None:
-        uses, new = self.uses, b"".join([_pack(time, code) for code in codes])
+    def add(self, packed_codes: Iterable[bytes], time: float) -> None:
+        uses, new = self.uses, _pack_time(time).join([b"", *packed_codes])
         if uses and _USE.unpack_from(uses, -_USE.size)[0] > time:
             place = self._place(time)
             uses[place:place], self._activations = new, None
@@ -42,7 +44,7 @@ class History(Struct, array_like=True, dict=True):
             uses += new
 
     def remove(self, code: int, time: float) -> None:
-        place, use = self._place(time), _pack(time, code)
+        place, use = self._place(time), _USE.pack(time, code)
         while not self.uses.startswith(use, place):
             place += _USE.size
         del self.uses[place : place + _USE.size]
@@ -58,6 +60,7 @@ class Histories(Index):
     def open(self) -> None:
         self.histories = self.table(History, History, swell=5)
         self.names = self.table(str, str, "names")  # of the tags, by code
+        self._named = Memo(self._name)
 
     def most_active(self, activations: Activations, now: float, limit: int) -> list[str]:
         values, codes = activations.top(now, limit)
@@ -65,12 +68,7 @@ class Histories(Index):
         return [tag for _, tag in ranked[:limit]]
 
     def add(self, user: str, tags: Iterable[str], time: float) -> None:
-        codes, names = [], self.names
-        for tag in tags:
-            codes.append(code := common_code(tag))
-            if not names[code]:
-                names.put(code, tag)
-        self.histories.edit(user).add(codes, time)
+        self.histories.edit(user).add(map(self._named.__getitem__, tags), time)
 
     def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
         if new is None:
@@ -85,7 +83,7 @@ class Histories(Index):
                 if added.get(tag) == time:
                     del added[tag]
                 else:
-                    self.histories.edit(new.user).remove(common_code(tag), time)
+                    self.histories.edit(new.user).remove(code_of(tag), time)
             for tag, time in added.items():
                 self.add(new.user, (tag,), time)
 
@@ -95,3 +93,12 @@ class Histories(Index):
             unused.difference_update(np.frombuffer(history.uses, np.int64)[1::2].tolist())
         for code in unused:
             self.names.remove(code)
+        self._named.clear()
+
+    def _name(self, tag: str) -> bytes:
+        """Keep the tag's name, and return its packed code."""
+        code = code_of(tag)
+        if not self.names[code]:
+            self.names.put(code, tag)
+            self._state.reverse_by(partial(self._named.pop, tag, None))
+        return _pack_code(code)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagreplay.kernels import Ints, Kernel
 from tagreplay.rows import heap
-from tagreplay.rows.heap import CHANGED, COMPLETE, FREE, PLACES, ROWS, SHORT, SIZE, WANTED
+from tagreplay.rows.heap import CHANGED, COMPLETE, DEAD, FREE, PLACES, ROWS, SHORT, SIZE, WANTED
 from tagreplay.state import Store, Write
 
 P = ParamSpec("P")
@@ -62,7 +62,7 @@ class Rows:
             yield prefix + key.to_bytes(8), data
 
     def shed(self, share: float) -> None:
-        self._compact(int(share * (self._heap[FREE] - heap.first_cell(self._heap[PLACES]))))
+        self._compact(int(share * self._heap[FREE]) - self._heap[DEAD])
 
     def _load(self, key: int) -> None:
         data = memoryview(self._store.get(self._prefix + key.to_bytes(8)) or b"").cast("q")
@@ -72,7 +72,7 @@ class Rows:
 
     def _compact(self, excess: int) -> None:
         old = self._heap
-        new = _empty(old[ROWS], old[FREE] - heap.first_cell(old[PLACES]) + old[SHORT])
+        new = _empty(old[ROWS], old[FREE] - old[DEAD] + old[SHORT])
         new[COMPLETE] = old[COMPLETE]
         _COMPACT.sized(old[FREE] // 8)(old, new, excess)
         self._heap = new
@@ -82,6 +82,6 @@ def _empty(rows: int, cells: int) -> "memoryview[int]":
     """With room to spare, which takes no memory until it is written to."""
     places = 1 << (3 * rows + 8192).bit_length()
     start = heap.first_cell(places)
-    empty = memoryview(np.zeros(start + 3 * cells + (1 << 20), np.int64)).cast("B").cast("q")  # type: ignore[arg-type]
+    empty = memoryview(np.zeros(start + 3 * cells // 2 + (1 << 20), np.int64)).cast("B").cast("q")  # type: ignore[arg-type]
     empty[FREE], empty[PLACES] = start, places
     return empty

@@ -9,7 +9,7 @@ from tagreplay.codes import KINDS
 from tagreplay.kernels import Ints, helper
 
 # The fields, the keys that are wanted, the blank row, a hash table of rows, the changed keys, rows.
-FREE, ROWS, PLACES, COMPLETE, SHORT, WANTED, CHANGED, WANTED_KEYS = range(8)
+FREE, DEAD, ROWS, PLACES, COMPLETE, SHORT, WANTED, CHANGED, WANTED_KEYS = range(9)
 BLANK, DIRECTORY = 80, 96
 KEY, SIZE, _FLAGS = range(-3, 0)  # before each row's first cell
 HEADER = 3
@@ -54,6 +54,7 @@ def renew(heap: Ints, key: int, size: int) -> int:
     entry = _entry(heap, key)
     heap[row + KEY], heap[row + SIZE], heap[row + _FLAGS] = key, size, _USED
     if heap[entry]:
+        heap[DEAD] += HEADER + heap[heap[entry] + SIZE]
         heap[row + _FLAGS], heap[heap[entry] + KEY] = heap[heap[entry] + _FLAGS], 0
     else:
         heap[ROWS] += 1

@@ -11,8 +11,8 @@ import numpy as np
 from tagreplay.codes import KINDS
 from tagreplay.kernels import Floats, Ints, helper
 
-ROOM = 1000  # tags beyond these share the place 0, and are no candidates
-MOST_FOUND = 128
+ROOM = 500  # tags beyond these share the place 0, and are no candidates
+MOST_FOUND = 96
 UNITS = 32
 
 _column = iter(range(0, 99 * ROOM, ROOM))
@@ -39,7 +39,7 @@ TITLE_SEEDS, TAGS = RESOURCE_SEEDS + SEEDS, RESOURCE_SEEDS + 2 * SEEDS
 _IS_FOUND = TAGS + ROOM
 CANDIDATES = _IS_FOUND + ROOM
 _BEST = CANDIDATES + MOST_FOUND
-_TABLE, _MASK = _BEST + 32, 2047
+_TABLE, _MASK = _BEST + 32, 1023
 _SIZE = _TABLE + _MASK + 1
 
 
