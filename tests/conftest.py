@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import closing
 from urllib.parse import quote
 from urllib.request import urlopen
@@ -14,6 +15,16 @@ from support import COMMAND, free_port
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _compiled_code_on_disk():
+    """Or the first server to start would compile it, while a test is waiting."""
+    script = (
+        "from tagreplay.recommenders import line_up; from tagreplay_cli.serving import warm_up; "
+        "warm_up(line_up(['bll+mp-r', 'learned']))"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from tagreplay import kernels
 from tagreplay.blocks import Block
 from tagreplay.desk import INDEXES, Desk
 from tagreplay.errors import InputError, SettingsError
@@ -27,7 +26,6 @@ from tagreplay_streams.embedded import Replay
 from tagreplay_streams.store import RocksStore
 
 _DEMO_SECONDS = 90
-_WORTH_COMPILING = 10_000  # posts
 
 
 def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
@@ -65,8 +63,6 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
                 f"events). Give the site's posts too.\n{summary.left_out()}".strip()
             )
 
-        if traffic.posts > _WORTH_COMPILING:
-            kernels.compile_now()
         sinks = []
         if settings.predictions:
             path, state = settings.predictions, pipeline.state

@@ -6,6 +6,8 @@ nothing, and use only arithmetic that gives the same bits either way.
 
 import hashlib
 import inspect
+import logging
+import os
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +21,9 @@ R = TypeVar("R")
 Ints: TypeAlias = "memoryview[int] | array[int]"
 Floats: TypeAlias = "memoryview[float] | array[float]"
 
-BUDGET = 1_500_000  # interpreted steps, of about a microsecond each
+# In interpreted steps, of about a microsecond each. Code that is on disk is loaded sooner.
+BUDGET = 2_500_000
+_SOONER = 16
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _helpers: dict[Callable[..., object], Callable[..., object]] = {}  # what each is compiled from
 _steps = 0
@@ -49,17 +53,19 @@ def compile_now() -> None:
 
 class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
-        self._function = function
+        self._function, self._name = function, function.__name__
         self._compiled: Callable[P, R] | None = None
 
     def sized(self, steps: int) -> Callable[P, R]:
         """The function to call for a job of about this many steps."""
         global _steps
         if _steps < BUDGET:
-            _steps += steps
+            _steps += steps * (_SOONER if self._name in _on_disk() else 1)
             if _steps < BUDGET:
                 return self._function
         if self._compiled is None:
+            if self._name not in _on_disk():
+                _announce()
             self._compiled = _compile(self._function)
         return self._compiled
 
@@ -67,8 +73,9 @@ class Kernel(Generic[P, R]):
 def _compile(function: Callable[P, R]) -> Callable[P, R]:
     from numba import njit
 
+    _register_helpers()
     # Numba's cache notices changes to the kernel's own file only, so its name covers the others.
-    function.__qualname__ += f"_{_register_helpers()}"
+    function.__qualname__ += f"_{_digest()}"
     compiled: Any = njit(function, **_OPTIONS)
     with suppress(RuntimeError):  # there is no folder to keep the compiled code in
         compiled.enable_caching()
@@ -76,15 +83,33 @@ def _compile(function: Callable[P, R]) -> Callable[P, R]:
 
 
 @cache
-def _register_helpers() -> str:
-    """Returns a digest of their source files."""
-    from numba import extending
+def _register_helpers() -> None:
+    from numba.extending import overload
 
     for function, source in _helpers.items():
-        extending.overload(function, _OPTIONS, strict=False)(_always(source))
-    files = sorted({*map(inspect.getfile, _helpers)})
-    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
+        overload(function, _OPTIONS, strict=False)(_always(source))
 
 
 def _always(source: Callable[..., object]) -> Callable[..., object]:
     return lambda *types: source
+
+
+@cache
+def _digest() -> str:
+    files = sorted({*map(inspect.getfile, _helpers)})
+    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
+
+
+@cache
+def _on_disk() -> set[str]:
+    """The names of the kernels that Numba has kept in its usual places."""
+    folder, mark = (
+        Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent),
+        f"_{_digest()}-",
+    )
+    return {file.name.split(mark)[0].split(".")[1] for file in folder.rglob(f"*{mark}*.nbi")}
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger(__name__).warning("Compiling the recommenders. Later runs skip this.")

@@ -31,6 +31,7 @@ def _product(out: Matrix, left: Matrix, right: Matrix) -> None:
 @compiled_from(_product)
 def product(out: Matrix, left: Matrix, right: Matrix) -> None:
     """`left @ right`, summed in order. BLAS's order depends on the processor."""
-    terms = np.multiply(left.T[:, :, None], right[:, None], order="C")
+    used = left.any(0)
+    terms = np.multiply(left.T[used, :, None], right[used, None], order="C")
     # NumPy sums pairwise only along an array's last axis.
-    out[:] = terms.sum(0) if out.size > 1 else terms.cumsum(0)[-1]
+    out[:] = terms.sum(0) if out.size > 1 else sum(terms)

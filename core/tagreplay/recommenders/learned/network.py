@@ -20,7 +20,8 @@ from tagreplay.recommenders.learned.pool import COLUMNS, FOLLOWED, UNITS, Pool
 
 _RATE = 0.12
 _EPSILON = 3.0  # the sum of squares starts here, which keeps the first steps small
-_OUTPUT = 2 * COLUMNS  # the weights' rows: a candidate's inputs, the shared ones, the output
+_SHARED = p.SHARED + FOLLOWED + 2
+_OUTPUT = COLUMNS + _SHARED  # the weights' rows: a candidate's inputs, the shared ones, the output
 _LINEAR, _ONE = UNITS - 1, p.ONE // p.ROOM
 _FLOORS = np.array([0.0] * _LINEAR + [-math.inf])
 _TRUSTED = (
@@ -79,7 +80,7 @@ class Network(Struct, array_like=True, dict=True):
 def _forward(weights: Matrix, sheet: Matrix, layers: Matrix, size: int) -> None:
     """Leaves the units' values in the first layer, and the log odds in the third."""
     units, shared, odds = layers[0, :size], layers[1, :1], layers[2, :size, :1]
-    product(shared, sheet[:1, :COLUMNS], weights[COLUMNS:_OUTPUT])
+    product(shared, sheet[:1, :_SHARED], weights[COLUMNS:_OUTPUT])
     product(units, sheet[1 : size + 1, :COLUMNS], weights[:COLUMNS])
     for row in every(size):
         for unit in every(UNITS):
@@ -89,7 +90,7 @@ def _forward(weights: Matrix, sheet: Matrix, layers: Matrix, size: int) -> None:
 
 @helper
 def _chance(odds: float) -> float:
-    return 1 / (1 + math.exp(min(-odds, 500.0)))
+    return 1 / (1 + math.exp(min(-float(odds), 500.0)))
 
 
 def _predict(
@@ -118,30 +119,30 @@ def _train(arrays: Matrix, sheet: Matrix, layers: Matrix, habits: Floats, size: 
         for unit in every(_LINEAR):
             passed[row, unit] *= units[row, unit] > 0
     product(gradient[:COLUMNS], sheet[1 : size + 1, :COLUMNS].T, passed)
-    product(gradient[COLUMNS:_OUTPUT], sheet[:1, :COLUMNS].T, gradient[_ONE : _ONE + 1])
+    product(gradient[COLUMNS:_OUTPUT], sheet[:1, :_SHARED].T, gradient[_ONE : _ONE + 1])
     product(gradient[_OUTPUT:], errors.T, units)
     gradient[_OUTPUT, _LINEAR] = 0.0  # the linear path passes through unscaled
     for row in every(_OUTPUT + 1):
         for unit in every(UNITS):
             squares[row, unit] += gradient[row, unit] * gradient[row, unit]
             weights[row, unit] -= _RATE * gradient[row, unit] / np.sqrt(squares[row, unit])
-    _notice(sheet, size, habits)
+    _notice(sheet, size, layers[0, :2, :COLUMNS], habits)
 
 
 @helper
-def _notice(sheet: Matrix, size: int, habits: Floats) -> None:
+def _notice(sheet: Matrix, size: int, sums: Matrix, habits: Floats) -> None:
     for cell in range(HABITS):
         habits[cell] *= _MEMORY
     habits[_POSTS] += 1
     habits[_TAGS] += sheet[0, COLUMNS]
     habits[_UNOFFERED] += sheet[0, COLUMNS]
-    for row in range(1, size + 1):
-        hit = sheet[row, COLUMNS]
-        habits[_UNOFFERED] -= hit
-        for column in range(FOLLOWED):
-            if sheet[row, column]:
-                habits[column] += sheet[row, column]
-                habits[FOLLOWED + column] += hit * sheet[row, column]
+    evidence, hits = sheet[1 : size + 1, :COLUMNS], sheet[1 : size + 1, COLUMNS:]
+    product(sums[:1], sheet[1 : size + 1, _ONE : _ONE + 1].T, evidence)
+    product(sums[1:2], hits.T, evidence)
+    habits[_UNOFFERED] -= sums[1, _ONE]
+    for column in range(FOLLOWED):
+        habits[column] += sums[0, column]
+        habits[FOLLOWED + column] += sums[1, column]
 
 
 _PREDICT, _TRAIN = Kernel(_predict), Kernel(_train)

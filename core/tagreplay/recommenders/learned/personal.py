@@ -12,7 +12,7 @@ from tagreplay.rows.heap import find
 from tagreplay.rows.tallies import count_of, leaders
 from tagreplay.rows.timelines import NAME, POSTS, TAG_COUNT, TIME, before, latest, tag_cells
 
-_RECENT = 24
+_RECENT, _COMPARED = 24, 64  # of the user's latest posts
 
 
 @helper
@@ -65,7 +65,7 @@ def shared_past(heap: Ints, pool: Ints, values: Floats, posts: int, resource: in
     whole, likeness, post = 0.0, 0.0, latest(heap, posts)
     for place in range(1, pool[p.PLACES] + 1):
         whole += values[p.LEADING + place]
-    for _ in range(min(heap[posts + POSTS], _RECENT)):
+    for _ in range(min(heap[posts + POSTS], _COMPARED)):
         like = _compare(heap, pool, values, post) / whole
         likeness += like * like
         for cell in tag_cells(heap, post):
