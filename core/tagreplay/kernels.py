@@ -53,18 +53,18 @@ def compile_now() -> None:
 
 class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
-        self._function, self._name = function, function.__name__
+        self._function = function
         self._compiled: Callable[P, R] | None = None
 
     def sized(self, steps: int) -> Callable[P, R]:
         """The function to call for a job of about this many steps."""
         global _steps
         if _steps < BUDGET:
-            _steps += steps * (_SOONER if self._name in _on_disk() else 1)
+            _steps += steps * (_SOONER if _on_disk(self._function) else 1)
             if _steps < BUDGET:
                 return self._function
         if self._compiled is None:
-            if self._name not in _on_disk():
+            if not _on_disk(self._function):
                 _announce()
             self._compiled = _compile(self._function)
         return self._compiled
@@ -101,13 +101,11 @@ def _digest() -> str:
 
 
 @cache
-def _on_disk() -> set[str]:
-    """The names of the kernels that Numba has kept in its usual places."""
-    folder, mark = (
-        Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent),
-        f"_{_digest()}-",
-    )
-    return {file.name.split(mark)[0].split(".")[1] for file in folder.rglob(f"*{mark}*.nbi")}
+def _on_disk(function: Callable[..., object]) -> bool:
+    """Whether Numba has kept its code in one of the usual places."""
+    source = Path(inspect.getfile(function))
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or source.with_name("__pycache__"))
+    return any(folder.rglob(f"{source.stem}.{function.__name__}_{_digest()}-*.nbi"))
 
 
 @cache

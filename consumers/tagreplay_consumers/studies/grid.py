@@ -109,7 +109,10 @@ class Grid:
         work = np.append(0, np.diff(slices).cumsum())
         steps = (work[ends] - work[starts.min(axis=1)]).sum() + starts.size
         order = (-starts).argsort(axis=1)
-        return _RANK.sized(steps)(pool, slices, ends, starts, order, len(self.numbers))
+        scores, best = np.zeros(len(self.numbers), np.int64), np.empty(SHOWN, np.int32)
+        rankings = np.empty((*starts.shape, SHOWN), np.int32)
+        _RANK.sized(steps)(pool, slices, ends, starts, order, scores, best, rankings)
+        return rankings
 
     @cached_property
     def _pool(self) -> tuple[Numbers, Places]:
@@ -145,12 +148,17 @@ class Grid:
 
 
 def _rank(
-    pool: Numbers, slices: Places, ends: Places, starts: Places, order: Places, tags: int
-) -> Numbers:
+    pool: Numbers,
+    slices: Places,
+    ends: Places,
+    starts: Places,
+    order: Places,
+    scores: Places,
+    best: Numbers,
+    rankings: Numbers,
+) -> None:
     """A score is `zero + count * tags - tag`. Raising `zero` for each post resets all counts."""
-    rankings = np.empty((len(ends), starts.shape[1], SHOWN), np.int32)
-    scores, best = np.zeros(tags, np.int64), np.empty(SHOWN, np.int32)
-    zero = tags
+    zero = tags = len(scores)
     for post in range(len(ends)):
         best[:], view, floor = -1, ends[post], 0
         for setting in order[post]:
@@ -159,22 +167,17 @@ def _rank(
                 for tag in pool[slices[view, 0] : slices[view, 1]]:
                     score = scores[tag] = max(scores[tag], zero - np.int64(tag)) + tags
                     if score > floor:
-                        _promote(best, scores, tag)
+                        place = 0
+                        while place < SHOWN - 1 and best[place] != tag:
+                            place += 1
+                        while place and (best[place - 1] < 0 or scores[best[place - 1]] < score):
+                            best[place] = best[place - 1]
+                            place -= 1
+                        best[place] = tag
                         floor = scores[best[-1]] if best[-1] >= 0 else 0
             for place in range(SHOWN):
                 rankings[post, setting, place] = best[place]
         zero += (ends[post] - view + 1) * tags
-    return rankings
 
 
-def _promote(best: Numbers, scores: Places, tag: int) -> None:
-    place = 0
-    while place < SHOWN - 1 and best[place] != tag:
-        place += 1
-    while place and (best[place - 1] < 0 or scores[best[place - 1]] < scores[tag]):
-        best[place] = best[place - 1]
-        place -= 1
-    best[place] = tag
-
-
-_RANK = Kernel(_rank, _promote)
+_RANK = Kernel(_rank)
