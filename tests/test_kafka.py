@@ -105,7 +105,8 @@ def test_a_timestamp_larger_than_an_envelope_stays_whole(tmp_path, topics):
 
 def test_killed_worker_and_wiped_state(tmp_path, expiring_topics, start, traffic):
     topics, chance = expiring_topics, random.Random(1)
-    producer = start("produce", traffic[0], "--partitions", 4, "--speed", 3000, *topics.options)
+    produce = "produce", traffic[0], "--partitions", 4, *topics.options
+    slow = start(*produce, "--speed", 500)  # so slow that every worker has work when it is killed
     worker = *WORKER, "--state", tmp_path / "state", *topics.options
     for attempt in range(3):
         process = start(*worker)
@@ -115,8 +116,10 @@ def test_killed_worker_and_wiped_state(tmp_path, expiring_topics, start, traffic
         process.wait()
         if attempt == 1:
             shutil.rmtree(tmp_path / "state")
+    slow.terminate()
+    finish(slow, status=130)
+    run(*produce)
     assert "starts at offset" in run(*worker, "--until-end").stderr
-    finish(producer)
     assert monitored(tmp_path, topics) == traffic[1]
 
 
@@ -159,9 +162,9 @@ def test_broker_restart(tmp_path, start, traffic):
     with closing(Server("noida", tmp_path / "broker")) as server:
         topics = Topics(server.address)
         started = [
-            start("produce", traffic[0], "--partitions", 4, "--speed", 12_000, *topics.options),
             start(*WORKER, "--until-end", *topics.options),
             start("monitor", "--until-end", *topics.options),
+            start("produce", traffic[0], "--partitions", 4, "--speed", 6000, *topics.options),
         ]
         topics.await_more("predictions", 15)
         server.close()

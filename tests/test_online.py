@@ -12,6 +12,7 @@ import pytest
 from calling import now, serve
 from support import post, random_events, wait_for
 from tagreplay import Pipeline
+from tagreplay.desk import Desk
 from tagreplay.intervals import Mean, Share
 from tagreplay.trends import MAX_POINTS
 
@@ -121,6 +122,11 @@ def test_a_remote_hears_of_no_name_and_no_private_post(tmp_path, start, remote):
     answer = site.get("/v1/suggest", user="bob")
     assert ([each["tag"] for each in answer["tags"]], "trial" in answer) == (["clicked"], False)
     assert site.get("/v1/log")["entries"][-1]["href"].endswith("foreign")
+
+
+def test_a_secret_keeps_pseudonyms_through_a_rebuilt_state():
+    names = [Desk(Pipeline(["bll"]).engine, secret=s).pseudonym("ann") for s in ("a", "a", "b")]
+    assert names[0] == names[1] != names[2]
 
 
 def test_the_interval_is_clustered_by_user():

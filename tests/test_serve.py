@@ -34,6 +34,7 @@ def test_goes_live_on_a_replay_and_keeps_what_it_acknowledged(tmp_path, start):
     assert site.tags("ann") == ["web", "wiki", "css"]
     assert site.tags("ann", prefix="W", chosen=["Web"]) == ["wiki"]
     assert site.tags("ann", k=1, recommender="bll") == ["web"]
+    assert site.tags("ann", k="", resource="", recommender="lr-t bll") == ["web", "wiki", "css"]
 
     site.events(now("cem", "r1", "first"), now("cem", "r2", "first second"))
     assert site.tags("cem") == ["first", "second"]

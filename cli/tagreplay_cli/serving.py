@@ -46,13 +46,13 @@ class Service:
     def prepare_api(self) -> None:
         """Read the settings of online evaluation, and compile what a first request would."""
         recommenders = wiring.recommenders(self._settings)
-        self._default = list(recommenders)[-1]
+        self._labels = list(recommenders)
         if self._settings.online is not None:
             try:
                 online = msgspec.convert(self._settings.online, OnlineSettings)
             except msgspec.ValidationError as error:
                 raise SettingsError(f"online: {error}") from None
-            self._trials, self._log_entries = Trials(online, [*recommenders]), online.log_entries
+            self._trials, self._log_entries = Trials(online, self._labels), online.log_entries
         warm_up(recommenders)
 
     def desk(
@@ -83,7 +83,7 @@ class Service:
         if dashboard:
             dashboard.add_to(app, self._guard)
         if backend:
-            Api(backend, self._guard, self._trials, self._default, settings.k).add_to(app)
+            Api(backend, self._guard, self._trials, self._labels, settings.k).add_to(app)
             # Requests leave cycles behind. Collect them often, so that no one collection is long.
             gc.freeze()
             gc.set_threshold(5000, 10, 1000)

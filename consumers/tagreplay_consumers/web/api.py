@@ -1,39 +1,40 @@
 """The routes of the HTTP API."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-import aiohttp
 from aiohttp import web
 
 from tagreplay import personal
-from tagreplay.desk import Desk, Incoming, UnavailableError
-from tagreplay.errors import InputError, quoted
+from tagreplay.desk import Desk, Incoming
+from tagreplay.errors import InputError
 from tagreplay.events import Concept, Delete, Interaction, Post, Request, parse_event
 from tagreplay.logbook import Click
 from tagreplay.partitioning import partition_of
 from tagreplay_consumers.web import schema
 from tagreplay_consumers.web.backend import Backend
+from tagreplay_consumers.web.forwarding import Forwarder
 from tagreplay_consumers.web.guard import PUBLIC, USER, Guard, caller, check_user
 from tagreplay_consumers.web.openapi import description
 from tagreplay_consumers.web.replies import MAX_BATCH, RefusalError, body, parameters, reply
 from tagreplay_consumers.web.trials import Trials, advise
 
 _USERS_OWN = Post, Interaction, Request, Concept, Delete  # what a user's token may send
-_FORWARDED = "Tagreplay-Forwarded"
-_FORWARD_SECONDS = 75
 
 
 class Api:
     def __init__(
-        self, backend: Backend, guard: Guard, trials: Trials | None, default: str, k: int
+        self, backend: Backend, guard: Guard, trials: Trials | None, labels: list[str], k: int
     ) -> None:
         self._backend, self._guard, self._trials = backend, guard, trials
-        self._default, self._k = default, k
+        self._labels, self._k = labels, k
+        self._forwarder = Forwarder(guard.token)
 
     def add_to(self, app: web.Application) -> None:
-        app.cleanup_ctx.append(self._lifetime)
+        app.cleanup_ctx.append(self._forwarder.lifetime)
+        if self._trials:
+            app.cleanup_ctx.append(self._trials.remotes.lifetime)
         app.add_routes(
             [
                 web.get("/v1/suggest", self._suggest, name=f"{USER}.suggest"),
@@ -49,18 +50,11 @@ class Api:
             ]
         )
 
-    async def _lifetime(self, app: web.Application) -> AsyncIterator[None]:
-        timeout = aiohttp.ClientTimeout(_FORWARD_SECONDS, sock_connect=2)
-        async with aiohttp.ClientSession(timeout=timeout) as self._session:
-            if self._trials:
-                self._trials.remotes.start()
-            yield
-            if self._trials:
-                await self._trials.remotes.close()
-
     async def _suggest(self, request: web.Request) -> web.Response:
         query = parameters(request, schema.SuggestQuery, repeated="chosen")
-        k, label = query.k or self._k, query.recommender or self._default
+        k, label = query.k or self._k, query.recommender or self._labels[-1]
+        if label not in self._labels:
+            label = label.replace(" ", "+")  # a bare + in an address reads as a space
         if (trials := self._trials) and not query.recommender:
             return await self._at_owner(
                 request,
@@ -180,20 +174,7 @@ class Api:
         address = await self._backend.owner(partition)
         if address is None:
             return reply(await answer(partition))
-        if _FORWARDED in request.headers:
-            raise UnavailableError(f"partition {partition} is moving between workers")
-        headers = {_FORWARDED: "1"}
-        if self._guard.token:
-            headers["Authorization"] = f"Bearer {self._guard.token}"
-        url, data = f"{address}{request.rel_url}", await request.read()
-        try:
-            async with self._session.request(
-                request.method, url, data=data or None, headers=headers, allow_redirects=False
-            ) as theirs:
-                data = await theirs.read()
-        except (aiohttp.ClientError, TimeoutError):
-            raise UnavailableError(f"the worker at {quoted(address)} does not answer") from None
-        return web.Response(body=data, status=theirs.status, content_type="application/json")
+        return await self._forwarder.forward(request, address)
 
 
 def _own_link(click: Click) -> str | None:

@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, suppress
 from typing import Annotated
 
 import aiohttp
 import msgspec
+from aiohttp import web
 from msgspec import Meta, Struct
 
 from tagreplay.desk import Feedback
@@ -40,21 +41,16 @@ class Remotes:
         self.addresses = addresses
         self._feedback = {label: deque[Feedback](maxlen=_MAX_FEEDBACK) for label in addresses}
         self._sessions: dict[str, aiohttp.ClientSession] = {}
-        self._senders: list[asyncio.Task[None]] = []
 
-    def start(self) -> None:
-        for label in self.addresses:
-            # A pool for each, so that one that hangs cannot use up the others' connections.
-            self._sessions[label] = aiohttp.ClientSession(
-                headers=_HEADERS, cookie_jar=aiohttp.DummyCookieJar()
-            )
-            self._senders.append(asyncio.create_task(self._send_feedback(label)))
-
-    async def close(self) -> None:
-        for sender in self._senders:
-            sender.cancel()
-        for session in self._sessions.values():
-            await session.close()
+    async def lifetime(self, app: web.Application) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for label in self.addresses:
+                # A pool for each, so that one that hangs cannot use up the others' connections.
+                self._sessions[label] = await stack.enter_async_context(
+                    aiohttp.ClientSession(headers=_HEADERS, cookie_jar=aiohttp.DummyCookieJar())
+                )
+                stack.callback(asyncio.create_task(self._send_feedback(label)).cancel)
+            yield
 
     def tell(self, feedback: Feedback) -> None:
         """Any thread may call it."""

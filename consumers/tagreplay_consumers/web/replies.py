@@ -24,7 +24,8 @@ def reply(value: object, status: int = 200) -> web.Response:
 
 
 def parameters(request: web.Request, kind: type[T], repeated: str | None = None) -> T:
-    given: dict[str, Any] = dict(request.query.items())
+    """An empty parameter is one that was not given."""
+    given: dict[str, Any] = {name: value for name, value in request.query.items() if value}
     if repeated and repeated in given:
         given[repeated] = request.query.getall(repeated)
     try:

@@ -99,8 +99,14 @@ class Front:
 
     async def _write(self, send: Callable[[Writer], int]) -> int:
         def write() -> int:
-            self._writer = self._writer or Writer(self._broker, plain=True)
-            return send(self._writer)
+            writer, self._writer = self._writer or Writer(self._broker, plain=True), None
+            try:
+                offset = send(writer)
+            except BusError:
+                writer.close()  # or its other failed records would fail the next requests
+                raise
+            self._writer = writer
+            return offset
 
         try:
             return await asyncio.wrap_future(self._writing.submit(write))
