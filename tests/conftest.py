@@ -47,7 +47,7 @@ def start():
     yield start
     for process in processes:
         process.kill()
-        process.communicate()
+        print(process.args, process.communicate()[1])  # shown if the test has failed
 
 
 @pytest.fixture

@@ -26,8 +26,7 @@ from tagreplay.state import State
 from tagreplay_streams.worker.shelf import Shelf
 
 ENGINE = "--recommenders", SIX
-SESSION = "--session-timeout", 6 if OUTSIDE else 3  # Kafka takes no less than 6
-WORKER = "worker", *ENGINE, "--commit-interval", 0.2, *SESSION
+WORKER = "worker", *ENGINE, "--commit-interval", 0.2
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +106,8 @@ def test_killed_worker_and_wiped_state(tmp_path, expiring_topics, start, traffic
     topics, chance = expiring_topics, random.Random(1)
     produce = "produce", traffic[0], "--partitions", 4, *topics.options
     slow = start(*produce, "--speed", 500)  # so slow that every worker has work when it is killed
-    worker = *WORKER, "--state", tmp_path / "state", *topics.options
+    session = "--session-timeout", 6 if OUTSIDE else 3  # only Tansu takes less than 6
+    worker = *WORKER, *session, "--state", tmp_path / "state", *topics.options
     for attempt in range(3):
         process = start(*worker)
         topics.await_more("predictions", 15)
@@ -190,6 +190,12 @@ def test_a_log_that_no_longer_reaches_back_needs_a_snapshot(tmp_path, topics):
     files = [path for path in (tmp_path / "shared").rglob("*") if path.is_file()]
     assert files
     assert not any(b"zq7vxk" in path.read_bytes() for path in files)
+
+
+def test_a_worker_that_may_not_join_its_group_says_so(tmp_path, topics):
+    run("produce", write_events(tmp_path / "in", [post(1, "a", "r", "x")]), *topics.options)
+    refusal = run(*WORKER, "--until-end", "--session-timeout", 1, *topics.options, status=1)
+    assert "InvalidSessionTimeout" in refusal.stderr
 
 
 def test_state_of_other_topics_is_refused_and_foreign_records_are_dead_letters(tmp_path, topics):

@@ -45,9 +45,12 @@ spec:
             - secretRef: {name: tagreplay}
           ports:
             - {name: http, containerPort: 8000}
+          startupProbe:  # a new container compiles the recommenders before it serves
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 5
+            failureThreshold: 60
           livenessProbe:
             httpGet: {path: /healthz, port: http}
-            initialDelaySeconds: 30
             timeoutSeconds: 10
           readinessProbe:
             httpGet: {path: /readyz, port: http}

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import faust
+from aiokafka.errors import KafkaError
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka
 from faust.types import TP
 from mode.threads import WorkerThread
 
+from tagreplay.errors import BusError
 from tagreplay_producers.bus.broker import MAX_RECORD_BYTES, Broker
 
 Offsets = Callable[[set[TP]], Mapping[TP, int]]
@@ -25,11 +27,26 @@ class _DaemonThread(WorkerThread):
 
 
 class _ConsumerThread(aiokafka.AIOKafkaConsumerThread):
+    failed: Callable[[Exception], None]
+
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         # A fetch leaves out partitions with unread records, which must then wait for its end.
         consumer._fetch_max_wait_ms = _FETCH_WAIT_MS  # Faust has no setting for it, and gives 1500
+        self._check_group(consumer)
         return consumer
+
+    def _check_group(self, consumer: Any) -> None:
+        """aiokafka waits until its error is collected, which Faust never does."""
+        if self.should_stop:
+            return
+        try:
+            if consumer._coordinator:
+                consumer._coordinator.check_errors()
+        except KafkaError as error:
+            if not error.retriable:
+                self.failed(BusError(f"the broker refuses the workers' group: {error}"))
+        self.thread_loop.call_later(0.2, self._check_group, consumer)
 
 
 class _NoTables(TableManager):
@@ -37,7 +54,14 @@ class _NoTables(TableManager):
         """Faust would wait a second at the start, for tables to be declared."""
 
 
-def make_app(broker: Broker, directory: Path, session_timeout: float, offsets: Offsets) -> Any:
+def make_app(
+    broker: Broker,
+    directory: Path,
+    session_timeout: float,
+    offsets: Offsets,
+    failed: Callable[[Exception], None],
+) -> Any:
+    """`failed` is called on another thread."""
     credentials: Any = None
     if broker.sasl_mechanism:
         credentials = faust.SASLCredentials(
@@ -73,7 +97,9 @@ def make_app(broker: Broker, directory: Path, session_timeout: float, offsets: O
     class Consumer(aiokafka.Consumer):
         def _new_consumer_thread(self) -> aiokafka.AIOKafkaConsumerThread:
             options: dict[str, Any] = {"loop": self.loop, "beacon": self.beacon}
-            return _ConsumerThread(self, Worker=_DaemonThread, **options)
+            thread = _ConsumerThread(self, Worker=_DaemonThread, **options)
+            thread.failed = failed
+            return thread
 
         # Faust seeks after `on_partitions_assigned`, so a seek in that signal would be undone.
         async def seek_to_committed(self) -> Mapping[TP, int]:

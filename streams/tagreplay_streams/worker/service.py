@@ -91,7 +91,11 @@ class Worker:
         settings, self.loop = self._settings, asyncio.get_running_loop()
         settings.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._app = app = make_app(
-            self._broker, settings.directory / "faust", settings.session_timeout, self._assigned
+            self._broker,
+            settings.directory / "faust",
+            settings.session_timeout,
+            self._assigned,
+            self._fail,
         )
         for name, agent in (("events", "recommender"), ("predictions", "evaluator")):
             topic = app.topic(self._broker.topic(name), value_serializer="raw")
@@ -109,7 +113,7 @@ class Worker:
                     await self._tick(ready=starting.done() and not app.rebalancing)
                 await self._commit(snapshot=True)
         finally:
-            self._failure = self._failure or asyncio.CancelledError()
+            self._fail(asyncio.CancelledError())
             starting.cancel()
             for slot in self._slots.values():
                 slot.store.close()
@@ -131,6 +135,10 @@ class Worker:
         slot.stage.desk.asked = True
         return work(slot.stage.desk)
 
+    def _fail(self, error: BaseException) -> None:
+        """Nothing is taken or committed from now on, and `run` raises the first error."""
+        self._failure = self._failure or error
+
     def _slot(self, partition: int) -> _Slot | None:
         return self._slots.get(TP(self._broker.topic("events"), partition))
 
@@ -142,7 +150,7 @@ class Worker:
                 async with self._lock:
                     await self._take(event.message)
             except Exception as error:
-                self._failure = self._failure or error
+                self._fail(error)
             await asyncio.sleep(0)  # lets the output leave, and the other agent run
 
     async def _take(self, message: Any) -> None:
@@ -249,7 +257,7 @@ class Worker:
                 for tp in new:
                     self._slots[tp].current_at = ends[tp]
         except Exception as error:
-            self._failure = error
+            self._fail(error)
         if self._evaluator() is None:
             self._observer.metrics(None)
         return {tp: slot.stage.offset for tp, slot in self._slots.items()}
