@@ -86,7 +86,7 @@ class Engine:
         self._learners = {n: r for n, r in recommenders.items() if isinstance(r, Learner)}
         self._owns = owns
         self._excluded = frozenset(exclude_users)
-        self._ids: Table[bytes, bool] = state.table("ids", bool, bool)
+        self._ids: Table[bytes, bool] = state.table("ids", bool, bool, fleeting=True)
         self._moments: Table[str, Moment] = state.table("moment", Moment, Moment)
         self._counts = stored_counts(state)
         self._moment = self._moments[""]

@@ -41,7 +41,7 @@ class Evaluator:
     def __init__(self, state: State, window: float = DEFAULT_WINDOW) -> None:
         self._hours_in_window = max(1, -int(-window // HOUR))
         self._totals: Table[str, _Totals] = state.table("totals", _Totals, _Totals)
-        self._hours: Table[int, Counts] = state.table("totals-by-hour", Counts, dict)
+        self._hours: Table[int, Counts] = state.table("totals-by-hour", Counts, dict, fleeting=True)
         # Each user's packed (hour, code) pairs, so that a withdrawal can take them back.
         self._users: Table[str, bytearray] = state.table(
             "totals-by-user", bytearray, bytearray, 1.5

@@ -51,7 +51,9 @@ class Folksonomy:
         # How many Kafka partitions to mimic: on Kafka, each trains its own weights.
         self.partitions = 1
         self.windows = Windows(state, reach)
-        self.resources: Table[str, Resource] = state.table("resources", Resource, Resource)
+        self.resources: Table[str, Resource] = state.table(
+            "resources", Resource, Resource, fleeting=True
+        )
         self.accounts: Table[str, Account] = state.table("accounts", Account, Account)
         # concept -> user -> subtag -> since when
         self._concepts: Table[str, dict[str, dict[str, float]]] = state.table(

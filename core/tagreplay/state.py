@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -19,6 +20,7 @@ _BYTES_PER_RECORD = 250
 _BYTES_PER_CHANGE = 700  # stands in for a size that is not known until the commit
 
 _encode = msgspec.msgpack.Encoder().encode
+_first = itemgetter(0)
 
 
 class Store(Protocol):
@@ -70,11 +72,14 @@ class Part(Protocol):
     def weight(self) -> float:
         """Its memory, in bytes."""
 
+    def idle_weight(self) -> float:
+        """How much of that was not used since the last `shed`."""
+
     def changes(self) -> Iterator[Write]:
         """What was changed since the last call, in key order, which RocksDB takes faster."""
 
     def shed(self, share: float) -> None:
-        """After a commit, drop this share of the weight, the least recently used first."""
+        """After a commit, drop what is idle, and this share of the rest."""
 
 
 class Table(dict[K, V]):
@@ -85,12 +90,18 @@ class Table(dict[K, V]):
     """
 
     __slots__ = (
-        *("_all_cached", "_blank", "_bytes", "_decoder", "_dirty", "_idle", "_new", "_prefix"),
-        *("_sizes", "_store", "_swell", "_undo"),
+        *("_all_cached", "_blank", "_bytes", "_decoder", "_dirty", "_fleeting", "_idle"),
+        *("_new", "_prefix", "_sizes", "_store", "_swell", "_undo"),
     )
 
     def __init__(
-        self, store: Store, name: str, kind: Any, blank: Callable[[], V], swell: float
+        self,
+        store: Store,
+        name: str,
+        kind: Any,
+        blank: Callable[[], V],
+        swell: float,
+        fleeting: bool,
     ) -> None:
         self._store = store
         self._prefix = name.encode() + b"/"
@@ -98,9 +109,9 @@ class Table(dict[K, V]):
         self._new = blank
         self._blank = _encode(blank())
         self._dirty: dict[K, V] = {}
-        self._idle: dict[K, V] = {}  # not used since the last `shed`, the oldest first
+        self._idle: dict[K, V] = {}  # not used since the last `shed`
         self._sizes: dict[K, int] = {}
-        self._bytes, self._swell = 0, swell
+        self._bytes, self._swell, self._fleeting = 0, swell, fleeting
         # While every stored record is cached, a miss needs no read.
         self._all_cached = next(store.scan(self._prefix), None) is None
         self._undo: dict[K, bytes] | None = None
@@ -147,28 +158,35 @@ class Table(dict[K, V]):
         records = (len(self) + len(self._idle)) * _BYTES_PER_RECORD
         return records + self._bytes * self._swell + len(self._dirty) * _BYTES_PER_CHANGE
 
+    def idle_weight(self) -> float:
+        if self._fleeting:
+            return self.weight()
+        size = sum(map(self._sizes.get, self._idle, repeat(0)))
+        return len(self._idle) * _BYTES_PER_RECORD + size * self._swell
+
     def changes(self) -> Iterator[Write]:
-        dirty, blank, self._dirty = self._dirty, self._blank, {}
-        records = list(map(_encode, dirty.values()))
-        self._bytes += sum(map(len, records)) - sum(map(self._sizes.get, dirty, repeat(0)))
-        self._sizes.update(zip(dirty, map(len, records), strict=True))
-        keys = list(map(self._prefix.__add__, map(_encode, dirty)))
-        order = sorted(range(len(keys)), key=keys.__getitem__)
-        values = [None if record == blank else record for record in records]
-        return zip(map(keys.__getitem__, order), map(values.__getitem__, order), strict=True)
+        dirty, sizes, self._dirty = self._dirty, self._sizes, {}
+        self._bytes -= sum(map(sizes.get, dirty, repeat(0)))
+        names = map(self._prefix.__add__, map(_encode, dirty))
+        for name, key, record in sorted(zip(names, dirty, dirty.values(), strict=True), key=_first):
+            data = _encode(record)
+            sizes[key] = size = len(data)
+            self._bytes += size
+            yield name, None if data == self._blank else data
 
     def shed(self, share: float) -> None:
-        excess, idle = share * self.weight(), self._idle
-        idle.update(self)
-        self.clear()
-        for key in list(idle):
-            if excess <= 0:
+        held = len(self) + len(self._idle)
+        room = (1 - share) * (self.weight() - self.idle_weight())
+        sizes, self._sizes, self._idle = self._sizes, {}, {}
+        # The records that are used most tend to be the first in.
+        for key, record in self.items():
+            room -= _BYTES_PER_RECORD + sizes.get(key, 0) * self._swell
+            if room < -1:
                 break
-            size = self._sizes.pop(key, 0)
-            del idle[key]
-            self._bytes -= size
-            excess -= _BYTES_PER_RECORD + size * self._swell
-            self._all_cached = False
+            self._idle[key], self._sizes[key] = record, sizes.get(key, 0)
+        self.clear()
+        self._bytes = sum(self._sizes.values())
+        self._all_cached &= len(self._idle) == held
 
     def _decode(self, data: bytes) -> V:
         try:
@@ -188,11 +206,19 @@ class State:
         self._reversals: list[Callable[[], object]] | None = None
 
     def table(
-        self, name: str, kind: Any, blank: Callable[[], V], swell: float = SWELL
+        self,
+        name: str,
+        kind: Any,
+        blank: Callable[[], V],
+        swell: float = SWELL,
+        fleeting: bool = False,
     ) -> Table[Any, V]:
-        """The table of that name. `kind` is its records' type, as msgspec understands it."""
+        """The table of that name. `kind` is its records' type, as msgspec understands it.
+
+        The records of a `fleeting` table are seldom used for long, and leave the cache first.
+        """
         if name not in self._parts:
-            self._parts[name] = Table(self.store, name, kind, blank, swell)
+            self._parts[name] = Table(self.store, name, kind, blank, swell, fleeting)
         return self._parts[name]  # type: ignore[no-any-return]
 
     def attach(self, name: str, kind: Callable[[Store, str], PartType]) -> PartType:
@@ -212,9 +238,10 @@ class State:
     def commit(self) -> None:
         """Write every change in one atomic batch, then shrink the cache if it is nearly full."""
         self.store.write(chain.from_iterable(part.changes() for part in self._parts.values()))
-        if (weight := self._weight()) > 0.8 * self._budget:
+        if (weight := self._weight()) > 0.85 * self._budget:
+            weight -= sum([part.idle_weight() for part in self._parts.values()])
             for part in self._parts.values():
-                part.shed(1 - 0.7 * self._budget / weight)
+                part.shed(max(0, 1 - 0.7 * self._budget / max(weight, 1)))
 
     def begin(self) -> None:
         """Start recording changes, so that `end` can take them back."""

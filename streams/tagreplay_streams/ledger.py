@@ -16,7 +16,7 @@ class Ledger:
         self._spans: Table[int, tuple[float, float] | None] = state.table(
             "ledger-spans", tuple[float, float] | None, lambda: None
         )
-        self._segments: Table[int, bytes] = state.table("ledger", bytes, bytes)
+        self._segments: Table[int, bytes] = state.table("ledger", bytes, bytes, 1, fleeting=True)
         known = sorted((number, span) for number, span in self._spans.stored() if span)
         self._known = np.array([span for _, span in known]).reshape(-1, 2)
         self._count = len(known)

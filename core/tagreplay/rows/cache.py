@@ -7,7 +7,7 @@ import numpy as np
 
 from tagreplay.kernels import Ints, Kernel
 from tagreplay.rows import heap
-from tagreplay.rows.heap import CHANGED, COMPLETE, DEAD, FREE, PLACES, ROWS, SHORT, SIZE, WANTED
+from tagreplay.rows.heap import BUSY, CHANGED, COMPLETE, FREE, PLACES, ROWS, SHORT, SIZE, WANTED
 from tagreplay.state import Store, Write
 
 P = ParamSpec("P")
@@ -39,7 +39,7 @@ class Rows:
                 for key in wanted:
                     self._load(key)
             elif cells[SHORT]:
-                self._compact(0)
+                self._compact()
             else:
                 return result
 
@@ -50,6 +50,9 @@ class Rows:
 
     def weight(self) -> float:
         return 8 * self._heap[FREE]
+
+    def idle_weight(self) -> float:
+        return 8 * (self._heap[FREE] - self._heap[BUSY])
 
     def changes(self) -> Iterator[Write]:
         cells, prefix = self._heap, self._prefix
@@ -62,19 +65,19 @@ class Rows:
             yield prefix + key.to_bytes(8), data
 
     def shed(self, share: float) -> None:
-        self._compact(int(share * self._heap[FREE]) - self._heap[DEAD])
+        self._compact(int((1 - share) * self._heap[BUSY]))
 
     def _load(self, key: int) -> None:
         data = memoryview(self._store.get(self._prefix + key.to_bytes(8)) or b"").cast("q")
         while not (row := _PLACE.sized(1)(self._heap, key, len(data))):
-            self._compact(0)
+            self._compact()
         self._heap[row : row + len(data)] = data
 
-    def _compact(self, excess: int) -> None:
+    def _compact(self, room: int = -1) -> None:
         old = self._heap
-        new = _empty(old[ROWS], old[FREE] - old[DEAD] + old[SHORT])
+        new = _empty(old[ROWS], old[FREE] + old[SHORT])
         new[COMPLETE] = old[COMPLETE]
-        _COMPACT.sized(old[FREE] // 8)(old, new, excess)
+        _COMPACT.sized(old[FREE] // 8)(old, new, room)
         self._heap = new
 
 

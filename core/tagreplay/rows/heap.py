@@ -8,8 +8,9 @@ kernel needs a row that is not cached, or more room, the heap is `stuck`: the ke
 from tagreplay.codes import KINDS
 from tagreplay.kernels import Ints, helper
 
+# `BUSY` counts the cells of the rows that were used since the last `shed`.
 # The fields, the keys that are wanted, the blank row, a hash table of rows, the changed keys, rows.
-FREE, DEAD, ROWS, PLACES, COMPLETE, SHORT, WANTED, CHANGED, WANTED_KEYS = range(9)
+FREE, BUSY, ROWS, PLACES, COMPLETE, SHORT, WANTED, CHANGED, WANTED_KEYS = range(9)
 BLANK, DIRECTORY = 80, 96
 KEY, SIZE, _FLAGS = range(-3, 0)  # before each row's first cell
 HEADER = 3
@@ -36,7 +37,9 @@ def find(heap: Ints, key: int) -> int:
     """The row, or the blank one."""
     row = heap[_entry(heap, key)]
     if row:
-        heap[row + _FLAGS] |= _USED
+        if not heap[row + _FLAGS] & _USED:
+            heap[row + _FLAGS] |= _USED
+            heap[BUSY] += HEADER + heap[row + SIZE]
         return row if heap[row + SIZE] else BLANK
     if not heap[COMPLETE] and WANTED_KEYS + heap[WANTED] < BLANK - HEADER:
         heap[WANTED_KEYS + heap[WANTED]] = key
@@ -54,11 +57,12 @@ def renew(heap: Ints, key: int, size: int) -> int:
     entry = _entry(heap, key)
     heap[row + KEY], heap[row + SIZE], heap[row + _FLAGS] = key, size, _USED
     if heap[entry]:
-        heap[DEAD] += HEADER + heap[heap[entry] + SIZE]
+        heap[BUSY] -= HEADER + heap[heap[entry] + SIZE]
         heap[row + _FLAGS], heap[heap[entry] + KEY] = heap[heap[entry] + _FLAGS], 0
     else:
         heap[ROWS] += 1
     heap[entry], heap[FREE] = row, row + size
+    heap[BUSY] += HEADER + size
     return row
 
 
@@ -86,22 +90,20 @@ def locate_changed(heap: Ints, keys: Ints) -> None:
         heap[row + _FLAGS] &= ~_DIRTY
 
 
-def compact(old: Ints, new: Ints, excess: int) -> None:
-    """Copy the rows, those used since the last time last, leaving out the first `excess` cells."""
-    for used in range(2):
-        row = first_cell(old[PLACES]) + HEADER
-        while row <= old[FREE]:
-            size = old[row + SIZE]
-            if not old[row + KEY]:
-                pass
-            elif old[row + _FLAGS] & _USED == used and excess > 0:
-                excess -= HEADER + size
-                new[COMPLETE] = 0
-            elif old[row + _FLAGS] & _USED == used:
-                copy = renew(new, old[row + KEY], size)
-                new[copy + _FLAGS] = 0
-                for cell in range(size):
-                    new[copy + cell] = old[row + cell]
-                if old[row + _FLAGS] & _DIRTY:
-                    mark_changed(new, copy)
-            row += HEADER + size
+def compact(old: Ints, new: Ints, room: int) -> None:
+    """Copy as many used rows as fit in `room` and make them idle, or with -1 all as they are."""
+    row, shedding = first_cell(old[PLACES]) + HEADER, room >= 0
+    while row <= old[FREE]:
+        size, flags = old[row + SIZE], old[row + _FLAGS]
+        if old[row + KEY] and shedding and (HEADER + size > room or not flags & _USED):
+            new[COMPLETE] = 0
+        elif old[row + KEY]:
+            room -= HEADER + size
+            copy = renew(new, old[row + KEY], size)
+            for cell in range(size):
+                new[copy + cell] = old[row + cell]
+            new[copy + _FLAGS] = 0 if shedding else flags & _USED
+            if flags & _DIRTY:
+                mark_changed(new, copy)
+        row += HEADER + size
+    new[BUSY] = 0 if shedding else old[BUSY]
