@@ -94,6 +94,7 @@ class Engine:
         self._windows: dict[str, list[Interaction]] = {}  # those changed since the last commit
         self._unpruned = 0
         self._previewing = False
+        self._explained_from = -math.inf
         posting = {change.user for change in self._moment.held if type(change) is Post}
         for user in sorted(self._excluded):
             if user in posting or self.folksonomy.accounts[user].latest:
@@ -107,8 +108,12 @@ class Engine:
         """The time that the state has reached. Anything older is late."""
         return self._moment.time
 
-    def step(self, events: Sequence[Event]) -> list[Output]:
-        """Take events in time order, and return the predictions for their new posts."""
+    def step(self, events: Sequence[Event], explained_from: float = -math.inf) -> list[Output]:
+        """Take events in time order, and return the predictions for their new posts.
+
+        Posts before the time `explained_from` get no reasons, which is quicker.
+        """
+        self._explained_from = explained_from
         output: list[Output] = []
         arrived: list[Change] = []
         moment, windows, counts = self._moment, self._windows, self.counts
@@ -265,7 +270,8 @@ class Engine:
             post.time, post.user, post.resource, post.tags, suggested, private, known
         )
         for label, learner in self._learners.items():
-            prediction.reasons[label] = [learner.reason(query, tag) for tag in suggested[label]]
+            if post.time >= self._explained_from:
+                prediction.reasons[label] = [learner.reason(query, tag) for tag in suggested[label]]
             if not private and (lesson := learner.lesson(query, post.tags)):
                 self._moment.lessons[lesson[0], post.user, post.resource] = label, lesson[1]
         return prediction

@@ -1,5 +1,6 @@
 """The engine and its evaluator over one state: the Python API."""
 
+import math
 import time as clock
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import TracebackType
@@ -79,11 +80,11 @@ class Pipeline:
             self.commit()
         return predictions
 
-    def step(self, events: Sequence[Event]) -> list[Prediction]:
+    def step(self, events: Sequence[Event], explained_from: float = -math.inf) -> list[Prediction]:
         """`feed` for events that are already checked. It never commits."""
         self._check_whole()
         self._torn = True
-        outputs = self.engine.step(events)
+        outputs = self.engine.step(events, explained_from)
         self.evaluator.add(outputs)
         self._torn = False
         return [output for output in outputs if isinstance(output, Prediction)]

@@ -16,7 +16,7 @@ from tagreplay.times import HOUR
 K = 5
 BASELINE = "bll"
 MAX_POINTS = 256
-_RECENT = 20
+RECENT = 20
 MEASURES = "f", "precision", "recall"
 Series = list[float | None]
 
@@ -74,7 +74,7 @@ class Trends:
         self._shares: Table[str, dict[str, Share]] = state.table(
             "trends-by-user", dict[str, Share], dict
         )
-        self._recent: deque[Prediction] = deque(maxlen=_RECENT)
+        self._recent: deque[Prediction] = deque(maxlen=RECENT)
 
     def add(self, user: str, hour: int, outcomes: dict[str, int], known: bool, sign: int) -> None:
         """Count one post, or with a sign of -1 take it back."""
@@ -108,7 +108,7 @@ class Trends:
         self._recent.clear()  # what was suggested to others may hold this user's tags
 
     def remember(self, outputs: Sequence[Output]) -> None:
-        for output in outputs[-2 * _RECENT :]:
+        for output in outputs[-2 * RECENT :]:
             if not isinstance(output, Prediction):
                 self._recent.clear()
             elif not output.private:
@@ -117,7 +117,7 @@ class Trends:
     def hide(self, hidden: Callable[[str, str], bool]) -> None:
         """Drop the recent posts, by user and resource, that are no longer public."""
         kept = [post for post in self._recent if not hidden(post.user, post.resource)]
-        self._recent = deque(kept, _RECENT)
+        self._recent = deque(kept, RECENT)
 
     def overview(self, labels: Iterable[str], window_hours: int) -> Overview:
         record = self._records[""]

@@ -1,12 +1,16 @@
 """The embedded replay: blocks in, predictions out, exact through a crash at any moment."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Protocol
 
 from tagreplay.blocks import Block
 from tagreplay.engine import Prediction
 from tagreplay.evaluator import Report
+from tagreplay.events import Post
 from tagreplay.pipeline import Pipeline
+from tagreplay.trends import RECENT
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.ledger import Ledger
 
@@ -62,7 +66,7 @@ class Replay:
         stopped: Callable[[], bool],
     ) -> None:
         for block in blocks:
-            predictions = self.pipeline.step(block.events)
+            predictions = self.pipeline.step(block.events, _feed_start(block))
             self.ledger.record(block)
             self.taken += len(block)
             self._uncommitted |= len(block) > 0
@@ -87,3 +91,9 @@ class Replay:
             # 3. One atomic write: state, totals, events taken and output extent move together.
             self.pipeline.commit()
         self._uncommitted = False
+
+
+def _feed_start(block: Block) -> float:
+    """Only the posts from this time on can reach the dashboard's feed, which shows reasons."""
+    times = (event.time for event in reversed(block.events) if type(event) is Post)
+    return next(islice(times, 2 * RECENT, None), -math.inf)

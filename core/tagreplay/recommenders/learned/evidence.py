@@ -23,7 +23,7 @@ from tagreplay.recommenders.learned.index import (
     Associations,
 )
 from tagreplay.recommenders.learned.pool import offer, offer_best, place_of
-from tagreplay.recommenders.learned.words import CODE, SPELLING, spell, words
+from tagreplay.recommenders.learned.words import SPELLING, spell, words
 from tagreplay.rows.heap import BLANK, find, stuck
 from tagreplay.rows.tallies import leaders
 
@@ -36,8 +36,8 @@ _USER, _RESOURCE, _NOW, _COOCCURRENCE, _SITE, _ACTIVE, _SEEN, _VIEWED, _EXTRA = 
 
 def gather(
     index: Associations, query: Query, without: str, extra: Sequence[int]
-) -> tuple[list[int], dict[int, str]]:
-    """Fill the pool's sheet. Returns the candidates' codes, and names for some of them."""
+) -> tuple[list[int], list[str]]:
+    """Fill the pool's sheet. Returns the candidates' codes, and the words that the query gave."""
     folksonomy, user, resource, pool = query.folksonomy, query.user, query.resource, index.pool
     given = [] if without == "history" else query.ask(_BLL)[:]
     active = seen = len(given)
@@ -56,14 +56,18 @@ def gather(
         *(int(1000 * query.time), without != "cooccurrence", without != "site"),
         *(active, seen, viewed, *extra),
     )
-    spelled = spell(given)
     found = index.rows.run(
         _GATHER.sized(600),
         array("q", question),
-        spelled,
-        *(pool.ints, pool.values, pool.cells, pool.grid, pool.codes, pool.sheet),
+        spell(given),
+        pool.ints,
+        pool.values,
+        pool.cells,
+        pool.grid,
+        pool.codes,
+        pool.sheet,
     )
-    return pool.codes[:found].tolist(), dict(zip(spelled[CODE::SPELLING], given, strict=True))
+    return pool.codes[:found].tolist(), given
 
 
 def _gather(

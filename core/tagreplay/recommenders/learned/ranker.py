@@ -24,7 +24,7 @@ from tagreplay.recommenders.learned.index import (
 from tagreplay.recommenders.learned.network import HABITS, Network
 from tagreplay.recommenders.learned.pool import COLUMNS, MOST_FOUND, PREVIOUS_TIME
 from tagreplay.recommenders.learned.reasons import reason
-from tagreplay.recommenders.learned.words import hash_of
+from tagreplay.recommenders.learned.words import CODE, SPELLING, hash_of, spell
 from tagreplay.state import Table
 
 _LONGEST = 5
@@ -87,7 +87,7 @@ class Learned(Learner, frozen=True):
         if not codes:
             return None
         sheet[COLUMNS] = len(tags)
-        for code in filter(codes.__contains__, map(common_code, tags)):
+        for code in filter(codes.__contains__, spell(tags)[CODE::SPELLING]):
             sheet[_WIDTH * (1 + codes.index(code)) + COLUMNS] = 1
         return self._model(query), sheet.tobytes()
 
@@ -124,9 +124,9 @@ class Learned(Learner, frozen=True):
         pool, habits = index.pool, index.habits[query.user].get(self.without, _NO_HABITS)
         network = _networks(folksonomy)[self._model(query)]
         chances, unoffered = network.predict(pool, len(codes), habits)
-        floor = min(sorted(chances)[-depth:], default=0)
+        floor = sorted(chances)[-depth] if len(chances) > depth else 0
         best = [
-            (-chance, given.get(code) or names[code])
+            (-chance, names[code] or given[spell(given)[CODE::SPELLING].tolist().index(code)])
             for chance, code in zip(chances, codes, strict=True)
             if chance >= floor
         ]
