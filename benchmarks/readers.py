@@ -1,7 +1,7 @@
 """Every reader at two sizes, and the combined log against the apachelogs package."""
 
 import gc
-import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -56,11 +56,17 @@ def in_own_process(folder):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
+def cpu_clock():
+    """The user and system time of this process, and of its children that have ended."""
+    both = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in both)
+
+
 def cpu_seconds(work):
     gc.disable()  # the command hardly collects either
-    started = sum(os.times()[:4])  # with child processes
+    started = cpu_clock()
     work()
-    seconds = sum(os.times()[:4]) - started
+    seconds = cpu_clock() - started
     gc.enable()
     return seconds
 
