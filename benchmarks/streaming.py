@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -116,7 +117,9 @@ def _working(folder, topics, path, partitions, size):
     command("produce", folder / "first.jsonl", "--partitions", partitions, *topics.options)
     worker = *ENGINE, "--session-timeout", 300, *topics.options
     states = [folder / f"{topics.broker.prefix}{number}" for number in range(size)]
-    group = [start("worker", *worker, "--state", state) for state in states]
+    # All on one core: side by side, two cores that share hardware would slow each other down.
+    pinned = partial(os.sched_setaffinity, 0, [max(os.sched_getaffinity(0))])
+    group = [start("worker", *worker, "--state", state, preexec_fn=pinned) for state in states]
     try:
         while not (topics.members() == size and topics.count("metrics")):
             time.sleep(0.2)

@@ -227,7 +227,9 @@ def _broker(settings: Settings) -> Broker:
     if settings.verbose:
         logging.basicConfig(level=logging.INFO)
     else:
-        logging.basicConfig(handlers=[logging.NullHandler()])
+        own = logging.StreamHandler()
+        own.addFilter(logging.Filter("tagreplay"))
+        logging.basicConfig(handlers=[own], format="%(message)s")
     secured = settings.tls_ca or settings.tls_cert or settings.sasl_mechanism
     broker = Broker(
         settings.broker,

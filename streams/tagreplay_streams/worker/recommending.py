@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import msgspec
 
@@ -16,6 +17,7 @@ from tagreplay_streams.worker.stage import Stage
 
 DeskFactory = Callable[[State, Callable[[str], bool]], Desk]
 _OUTPUTS_PER_BATCH = 100
+_CACHED_USERS = 1 << 14  # the engine asks whose each event is, several times
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -24,7 +26,8 @@ class RecommenderStage(Stage):
 
     def __init__(self, state: State, desk: DeskFactory, partition: int, count: int) -> None:
         self.state, self._partition = state, partition
-        self.desk = desk(state, lambda user: partition_of(user, count) == partition)
+        owns = lru_cache(_CACHED_USERS)(lambda user: partition_of(user, count) == partition)
+        self.desk = desk(state, owns)
         self.engine, self._notice = self.desk.engine, b""
         self._stored: Table[str, Progress] = state.table("progress", Progress, Progress)
         self.progress = self._stored[""]

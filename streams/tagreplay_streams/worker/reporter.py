@@ -20,14 +20,14 @@ class Reporter:
         self._when_current = Cadence(0.03, share=0.15)
         self._when_behind = Cadence(0.5, share=0.02)
 
-    def offer(self, stage: EvaluatorStage | None) -> None:
+    def offer(self, stage: EvaluatorStage | None, *, backlog: bool) -> None:
         if self._sending:
             if not self._sending.done():
                 return
             self._sending.result()  # raises if it failed
         if stage is None or (stage.unreported is None and not stage.overview_due):
             return
-        behind = time.time() - (stage.unreported or 0) > _BEHIND
+        behind = backlog or time.time() - (stage.unreported or 0) > _BEHIND
         cadence = self._when_behind if behind else self._when_current
         if cadence.due or stage.final:
             with cadence.working():

@@ -76,9 +76,7 @@ class Worker:
         self._slots: dict[TP, _Slot] = {}
         self._outbox = Outbox(partial(self._send, "predictions"))
         self._reporter = Reporter(self._send_metrics)
-        turn = settings.commit_interval / (settings.partitions + 1)
-        # A commit that is put off grows, and so does the wait for it. That pays only in a backlog.
-        self._commits, self._commits_in_backlog = Cadence(turn, 0.2), Cadence(turn, 0.04)
+        self._pace_commits()
         self._snapshots = Cadence(settings.snapshot_interval, share=0.02)
         # Far longer than a partition takes to return from a worker that failed on it.
         self._sweeps = Cadence(12 * settings.session_timeout, share=0.01)
@@ -183,7 +181,8 @@ class Worker:
             (tp.topic, tp.partition): max(0, (ends.get(tp) or 0) - slot.stage.offset)
             for tp, slot in self._slots.items()
         }
-        self._reporter.offer(self._evaluator())
+        backlog = max(self._observer.lags.values(), default=0) > _BACKLOG
+        self._reporter.offer(self._evaluator(), backlog=backlog)
         if ready and self.address and self._notices.due:
             with self._notices.working():
                 stages = [slot.stage for slot in self._slots.values()]
@@ -193,7 +192,6 @@ class Worker:
         if ready and self._sweeps.due:
             with self._sweeps.working():
                 self._shelf.sweep({slot.name for slot in self._slots.values()})
-        backlog = max(self._observer.lags.values(), default=0) > _BACKLOG
         commits = self._commits_in_backlog if backlog else self._commits
         if self._snapshots.due:
             with self._snapshots.working():
@@ -258,9 +256,15 @@ class Worker:
                     self._slots[tp].current_at = ends[tp]
         except Exception as error:
             self._fail(error)
+        self._pace_commits()
         if self._evaluator() is None:
             self._observer.metrics(None)
         return {tp: slot.stage.offset for tp, slot in self._slots.items()}
+
+    def _pace_commits(self) -> None:
+        turn = self._settings.commit_interval / max(1, len(self._slots))
+        # A commit that is put off grows, and so does the wait for it. That pays only in a backlog.
+        self._commits, self._commits_in_backlog = Cadence(turn, 0.2), Cadence(turn, 0.04)
 
     def _open(self, tp: TP) -> _Slot:
         settings = self._settings
