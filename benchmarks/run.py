@@ -1,6 +1,7 @@
 """Time the product on synthetic traffic from a fresh seed: python benchmarks/run.py [NAME...]"""
 
 import argparse
+import inspect
 import platform
 import random
 import tempfile
@@ -37,7 +38,7 @@ def main():
         parser.error(f"no benchmark is called {unknown.pop()}")
     print(f"Python {platform.python_version()}, scale {options.scale:g}, seed {options.seed}")
     for name in options.names or BENCHMARKS:
-        print(f"\n{name}: {BENCHMARKS[name].__doc__}\n", flush=True)
+        print(f"\n{name}: {inspect.getdoc(BENCHMARKS[name])}\n", flush=True)
         with tempfile.TemporaryDirectory() as folder:
             BENCHMARKS[name](Path(folder), round(PAPER_POSTS * options.scale), options.seed)
 
