@@ -8,7 +8,7 @@ from contextlib import closing
 
 from inputs import json_lines, write_jsonl
 from measure import command, row, start
-from tagreplay import Interaction, Pipeline, Post
+from tagreplay import Interaction, Pipeline, Post, kernels
 from tagreplay_producers.synthetic import synthetic_traffic
 from tagreplay_streams.store import RocksStore
 
@@ -43,7 +43,7 @@ def growth(folder, posts, seed):
 
 def skew(folder, posts, seed):
     """The default line-up's time for a post, after a history of each size."""
-    chance = random.Random(seed)
+    chance, kernels.BUDGET = random.Random(seed), 0
 
     def tags():
         return tuple(f"t{int(50_000 ** chance.random())}" for _ in range(4))
@@ -51,7 +51,13 @@ def skew(folder, posts, seed):
     cases = {
         "one user's posts": (200_000, lambda n: [Post(n * 60.0, "u", f"r{n}", tags())]),
         "one tag's uses": (100_000, lambda n: [Post(n * 60.0, "u", f"r{n}", ("hot", *tags()))]),
-        "one resource's taggers": (50_000, lambda n: [Post(n * 60.0, f"u{n}", "r", tags())]),
+        "one resource's taggers": (
+            50_000,
+            lambda n: [
+                *[Interaction(n * 60.0 - 9, f"u{n}", "resource", resource="r")] * (n >= history),
+                Post(n * 60.0, f"u{n}", "r", tags()),
+            ],
+        ),
         "one user page's tags": (
             50_000,
             lambda n: [
@@ -65,7 +71,7 @@ def skew(folder, posts, seed):
         for history in largest // 10, largest:
             with closing(RocksStore()) as store:
                 # The history is learned under a cheap line-up, and indexed on reopening.
-                cheap = Pipeline(["mp-r"], store=store)
+                cheap = Pipeline(["lr-n"], store=store)
                 cheap.step([event for n in range(history) for event in events(n)])
                 cheap.commit()
                 pipeline, seconds = Pipeline(store=store), []

@@ -2,10 +2,14 @@
 
 import resource
 import shutil
+from contextlib import closing
 
 import pytest
 
-from support import random_events, run, run_json, wait_for, write_events
+from support import post, random_events, run, run_json, wait_for, write_events
+from tagreplay import Pipeline, StateError
+from tagreplay.state import MemoryStore
+from tagreplay_streams.store import RocksStore
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +56,50 @@ def test_running_out_of_space_loses_and_doubles_nothing(tmp_path, finished, with
     totals = run_json("replay", path, "--state", tmp_path / "s", "--predictions", out)
     assert totals == expected[0]
     assert expected[1].endswith(out.read_bytes())
+
+
+def test_a_large_commit_is_whole_or_absent_and_its_loss_is_noticed(tmp_path, tmp_path_factory):
+    def changes(value, count=5000):
+        yield b"first", None
+        yield from ((b"k%05d" % number, value * 1000) for number in range(count))
+
+    def failing():
+        yield from changes(b"c")
+        raise OSError("no space left")
+
+    with closing(RocksStore(tmp_path)) as store:
+        store.write([(b"first", b"1")])
+        store.write(changes(b"a"))
+        before = shutil.copytree(tmp_path, tmp_path_factory.mktemp("before") / "state")
+        store.write(changes(b"b"))
+        with pytest.raises(StateError, match="no space left"):
+            store.write(failing())
+    with closing(RocksStore(tmp_path)) as store:
+        assert list(store.scan(b"")) == list(changes(b"b"))[1:]
+    assert not (tmp_path / "incoming.sst").exists()
+    shutil.copy(tmp_path / "written", before)
+    with pytest.raises(StateError, match="last commits are missing"):
+        RocksStore(before)
+
+
+def test_nothing_is_stored_after_a_commit_has_failed():
+    class Full(MemoryStore):
+        def write(self, changes):
+            changes = list(changes)
+            if any(b"r2" in key for key, _ in changes):
+                raise StateError("full")
+            super().write(changes)
+
+    with Pipeline(["bll"], store=(store := Full())) as pipeline:
+        pipeline.feed([post(1, "u", "r1", "a"), post(2, "u", "r2", "b")])
+        pipeline.commit()
+        stored = dict(store.entries)
+        pipeline.feed([post(3, "u", "r3", "c")])
+        with pytest.raises(StateError, match="full"):
+            pipeline.commit()
+        with pytest.raises(StateError, match="reopen"):
+            pipeline.engine.commit()
+    assert store.entries == stored
 
 
 def largest(state):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from tagreplay.engine import Moment
 from tagreplay.manifest import Manifest, stored_counts
+from tagreplay.moment import Moment
 from tagreplay.state import State
 from tagreplay.times import format_time
 from tagreplay_consumers.terminal import printable

@@ -44,7 +44,9 @@ class Activations:
         self.error = decay * (decay + 1) / 8 / _FINENESS**2 + 1e-6
         self._floats = memoryview(bytearray(8 * _BLOCKS)).cast("d")
         self._floats[_DECAY], self._floats[_EXTRA], self._floats[_ERROR] = decay, extra, self.error
-        self._restart(_BLOCK, 4 * len(uses) // 16, with_all=False)
+        # Most histories have about half as many tags as uses.
+        capacity = max(_BLOCK, 1 << min(len(uses) // 20, 4095).bit_length())
+        self._restart(capacity, len(uses) // 3, with_all=False)
 
     def top(self, now: float, limit: int) -> tuple[list[float], list[int]]:
         """Minus the activations, and the codes, of the `limit` best tags and any that tie."""

@@ -72,7 +72,8 @@ def listed_tags(folksonomy: Folksonomy, view: Interaction) -> tuple[str, ...]:
 
 def _cloud(folksonomy: Folksonomy, view: Interaction) -> Cloud | None:
     if view.page == "user":
-        return folksonomy.index(UserPages).pages[view.owner].cloud()
+        pages = folksonomy.index(UserPages).pages
+        return pages[view.owner or ""].cloud(pages.smallest)
     if view.page == "resource":
         resource = folksonomy.resources[view.resource or ""]
         if len(resource.posts) > _FEW_POSTS:

@@ -48,12 +48,10 @@ class Desk:
         """With a `secret`, pseudonyms outlast a state that is rebuilt."""
         self.engine, self._tell, self.owns = engine, tell, owns
         self._secret = secret
-        self.asked = False  # whether a live query may have left the engine previewing
         self.logbook = Logbook(engine.state.store, log_entries)
 
     def present(self) -> Folksonomy:
         """The folksonomy with every accepted event in it."""
-        self.asked = True
         return self.engine.query("").folksonomy
 
     def pseudonym(self, user: str) -> str:

@@ -7,16 +7,18 @@ time moves on, and interactions, which carry their time, are filtered when they 
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import filterfalse
+from itertools import compress, filterfalse
+from operator import not_
 
 from msgspec import Struct, structs
 
 from tagreplay.cleaning import Cleaning
 from tagreplay.errors import InputError, SettingsError, quoted
-from tagreplay.events import Change, Concept, Delete, Erase, Event, Interaction, Post, Spam
+from tagreplay.events import Change, Concept, Erase, Event, Interaction, Post, Spam
 from tagreplay.indexes import Index
 from tagreplay.manifest import open_folksonomy, stored_counts
 from tagreplay.metrics import MAX_K
+from tagreplay.moment import Moment, is_new
 from tagreplay.recommenders import Learner, Query, Recommender, Suggestion
 from tagreplay.state import State, Table
 from tagreplay.times import INSTANT
@@ -44,22 +46,7 @@ class Withdrawal(Struct, array_like=True, tag=1, gc=False):
 
 Output = Prediction | Withdrawal
 _TAGGED = Post, Concept
-_ON_A_POST = Post, Delete
 _PRUNE_AFTER = 4096  # events
-
-
-class Moment(Struct):
-    """The newest timestamp, which stays open for more events."""
-
-    time: float = -math.inf
-    held: list[Change] = []
-    exists: dict[tuple[str, str], bool] = {}  # the posts that the held changes touch
-    new: dict[tuple[str, float], set[str]] = {}  # new posts' resources by user and given time
-    removed: set[str] = set()
-    lessons: dict[
-        tuple[str, str, str], tuple[str, bytes]
-    ] = {}  # (model, user, resource): label, data
-    unpurged: bool = False  # whether the store may still hold traces of an erased user
 
 
 class Engine:
@@ -119,7 +106,7 @@ class Engine:
         moment, windows, counts = self._moment, self._windows, self.counts
         repeated = counts["repeated"]
         if self._previewing and events:
-            self._end_preview(keep=events[0].time > moment.time and not self._seen(events[0]))
+            self.end_preview(keep=events[0].time > moment.time and not self._seen(events[0]))
         now, unclosed = moment.time, True
         for event in events:
             time = event.time
@@ -206,10 +193,17 @@ class Engine:
         cleaner, query = self.folksonomy.cleaner, self.query(user, resource, title, limit, time)
         return self.recommenders[label].advise(query, cleaner.fold(prefix), cleaner.tags(chosen))
 
+    def end_preview(self, *, keep: bool = False) -> None:
+        """Take back what `query` applied, and any change to the state's tables since then."""
+        if self._previewing:
+            self.state.end(keep=keep)
+            if keep:
+                self._close()
+            self._previewing = False
+
     def commit(self) -> None:
         """Write the state, with whatever else was changed in its tables, in one atomic batch."""
-        if self._previewing:
-            self._end_preview(keep=False)
+        self.end_preview()
         self._prune_windows()
         self._moments.put("", self._moment)
         self._counts.put("", dict(self.counts))
@@ -220,9 +214,8 @@ class Engine:
 
         Further events at that time are late.
         """
-        if self._previewing:
-            self._end_preview(keep=False)
-        if any(type(change) is Erase for change in self._moment.held):
+        self.end_preview()
+        if self._moment.erasing:
             self._close()
             self._moment.time += INSTANT
 
@@ -243,7 +236,7 @@ class Engine:
         if folksonomy.cleaner.paper:
             changes = self._without_imports(changes)
         for change in changes:
-            new = self._is_new(change, moment.exists)
+            new = is_new(folksonomy, change, moment.exists)
             late = change.time < moment.time
             if isinstance(change, _TAGGED):
                 tags = folksonomy.cleaner.tags(change.tags)
@@ -276,56 +269,22 @@ class Engine:
                 self._moment.lessons[lesson[0], post.user, post.resource] = label, lesson[1]
         return prediction
 
-    def _is_new(self, change: Change, exists: dict[tuple[str, str], bool]) -> bool:
-        """Whether this is a post that is no edit. `exists` follows the posts through changes."""
-        if not isinstance(change, _ON_A_POST):
-            return False
-        key = change.user, change.resource
-        existed = exists.get(key)
-        if existed is None:
-            stored = self.folksonomy.post(*key)
-            existed = stored is not None and stored.exists
-        exists[key] = type(change) is Post
-        return exists[key] and not existed
-
     def _without_imports(self, changes: list[Change]) -> list[Change]:
-        """The paper's filter: new posts of one user that share a timestamp are a bulk import."""
-        new, exists = self._moment.new, dict(self._moment.exists)
-        for change in changes:
-            if self._is_new(change, exists) and isinstance(change, Post):
-                new.setdefault((change.user, change.time), set()).add(change.resource)
-        kept = []
-        for change in changes:
-            batch = new.get((change.user, change.time), ())
-            if len(batch) > 1 and isinstance(change, Post) and change.resource in batch:
-                self._count("imported", change.user)
-            else:
-                kept.append(change)
-        return kept
+        imported = self._moment.imported(self.folksonomy, changes)
+        for change in compress(changes, imported):
+            self._count("imported", change.user)
+        return list(compress(changes, map(not_, imported)))
 
     def _close(self) -> None:
         moment = self._moment
-        if moment.lessons:
-            for (model, user, _), (label, lesson) in sorted(moment.lessons.items()):
-                if label in self._learners and user not in moment.removed:
-                    self._learners[label].train(self.folksonomy, model, user, lesson)
-            moment.lessons.clear()
+        for (model, user, _), (label, lesson) in sorted(moment.lessons.items()):
+            if label in self._learners and user not in moment.removed:
+                self._learners[label].train(self.folksonomy, model, user, lesson)
         if not self._previewing:
             self.folksonomy.learn(moment.held)
-        if moment.removed:
-            moment.unpurged |= any(type(change) is Erase for change in moment.held)
-            for user in moment.removed:
-                self._windows.pop(user, None)
-            moment.removed.clear()
-        moment.held.clear()
-        moment.exists.clear()
-        moment.new.clear()
-
-    def _end_preview(self, *, keep: bool) -> None:
-        self.state.end(keep=keep)
-        if keep:
-            self._close()
-        self._previewing = False
+        for user in moment.removed:
+            self._windows.pop(user, None)
+        moment.clear()
 
     def _prune_windows(self) -> None:
         self.folksonomy.windows.prune(self._windows.values(), self._moment.time)

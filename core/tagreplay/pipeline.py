@@ -132,7 +132,9 @@ class Pipeline:
     def commit(self) -> None:
         """Make everything so far durable."""
         self._check_whole()
+        self._torn = True
         self.engine.commit()
+        self._torn = False
 
     def abandon(self) -> None:
         """Let nothing since the last commit be written, not even by `close`."""

@@ -14,7 +14,7 @@ V = TypeVar("V")
 PartType = TypeVar("PartType", bound="Part")
 Write = tuple[bytes, bytes | None]
 
-DEFAULT_CACHE_MB = 768
+DEFAULT_CACHE_MB = 960
 SWELL = 6  # a decoded record takes about this many times its encoded size
 _BYTES_PER_RECORD = 250
 _BYTES_PER_CHANGE = 700  # stands in for a size that is not known until the commit
@@ -32,7 +32,7 @@ class Store(Protocol):
         """The entries under a prefix, in key order."""
 
     def write(self, changes: Iterable[Write]) -> None:
-        """Apply all changes or none. A value of None deletes its key."""
+        """Apply all changes, which come in key order, or none. A value of None deletes its key."""
 
     def purge(self) -> None:
         """Destroy every remaining copy of overwritten and deleted values."""
@@ -76,7 +76,7 @@ class Part(Protocol):
         """How much of that was not used since the last `shed`."""
 
     def changes(self) -> Iterator[Write]:
-        """What was changed since the last call, in key order, which RocksDB takes faster."""
+        """What was changed since the last call, in key order."""
 
     def shed(self, share: float) -> None:
         """After a commit, drop what is idle, and this share of the rest."""
@@ -176,7 +176,7 @@ class Table(dict[K, V]):
 
     def shed(self, share: float) -> None:
         held = len(self) + len(self._idle)
-        room = (1 - share) * (self.weight() - self.idle_weight())
+        room = (1 - share) * (Table.weight(self) - self.idle_weight())
         sizes, self._sizes, self._idle = self._sizes, {}, {}
         # The records that are used most tend to be the first in.
         for key, record in self.items():
@@ -201,7 +201,8 @@ class State:
 
     def __init__(self, store: Store, cache_mb: float = DEFAULT_CACHE_MB) -> None:
         self.store = store
-        self._budget = cache_mb * 2**20
+        self.budget = cache_mb * 2**20
+        self._failed = False
         self._parts: dict[str, Any] = {}
         self._reversals: list[Callable[[], object]] | None = None
 
@@ -222,14 +223,14 @@ class State:
         return self._parts[name]  # type: ignore[no-any-return]
 
     def attach(self, name: str, kind: Callable[[Store, str], PartType]) -> PartType:
-        """Add a part that is no table. Its changes are taken back only through `reverse_by`."""
+        """Add a part. Unless it is a table, only `reverse_by` takes its changes back."""
         part = self._parts[name] = kind(self.store, name)
         return part
 
     @property
     def overflowing(self) -> bool:
         """Whether a commit is due: records leave the cache only then."""
-        return self._weight() > self._budget
+        return self._weight() > self.budget
 
     def drop(self, prefix: str) -> None:
         """Delete the stored tables whose names start with `prefix`. None may be open."""
@@ -237,11 +238,16 @@ class State:
 
     def commit(self) -> None:
         """Write every change in one atomic batch, then shrink the cache if it is nearly full."""
-        self.store.write(chain.from_iterable(part.changes() for part in self._parts.values()))
-        if (weight := self._weight()) > 0.85 * self._budget:
+        if self._failed:
+            raise StateError("an earlier commit failed: reopen the state to go on")
+        self._failed = True  # the parts hand their changes over only once
+        names = sorted(self._parts, key=lambda name: name + "/")
+        self.store.write(chain.from_iterable(self._parts[name].changes() for name in names))
+        self._failed = False
+        if (weight := self._weight()) > 0.85 * self.budget:
             weight -= sum([part.idle_weight() for part in self._parts.values()])
             for part in self._parts.values():
-                part.shed(max(0, 1 - 0.7 * self._budget / max(weight, 1)))
+                part.shed(max(0, 1 - 0.7 * self.budget / max(weight, 1)))
 
     def begin(self) -> None:
         """Start recording changes, so that `end` can take them back."""

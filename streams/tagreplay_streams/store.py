@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,6 +13,9 @@ import rocksdict
 
 from tagreplay.errors import StateError
 from tagreplay.state import Write
+
+_LARGEST_BATCH = 4 << 20
+_INGESTED = b"\xff"  # the last key, which counts the files that were ingested
 
 
 class RocksStore:
@@ -22,18 +26,21 @@ class RocksStore:
         self.directory = Path(directory or tempfile.mkdtemp(prefix="tagreplay-"))
         # RocksDB takes a missing or shortened log for a crash. This file tells the two apart.
         self._witness = self.directory / "written"
+        self._incoming = self.directory / "incoming.sst"
         self._writing = cast("Any", rocksdict.WriteOptions())  # its stub is wrong about `sync`
         self._writing.sync = not self.temporary
         self._writing.disable_wal = self.temporary
         with self._explained():
             # The state holds private posts and browsing history.
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            written = int(self._witness.read_bytes() or 0) if self._witness.exists() else 0
-        if written and not (self.directory / "rocksdb/CURRENT").exists():
+            seen = self._witness.read_bytes() if self._witness.exists() else b""
+            written, ingested = map(int, (seen or b"0 0").split())
+        if seen and not (self.directory / "rocksdb/CURRENT").exists():
             raise StateError(f"the state {self.directory} is damaged: its files are missing")
         with self._explained():
             self._db = self._open()
-        if self._db.latest_sequence_number() < written:
+        self._ingested = int(self.get(_INGESTED) or 0)
+        if self._db.latest_sequence_number() < written or self._ingested < ingested:
             self._db.close()
             raise StateError(f"the state {self.directory} is damaged: its last commits are missing")
 
@@ -47,23 +54,48 @@ class RocksStore:
         with self._explained():
             cursor = self._db.iter()
             cursor.seek(prefix)
-            while cursor.valid() and (key := cursor.key()).startswith(prefix):
+            while cursor.valid() and (key := cursor.key()).startswith(prefix) and key != _INGESTED:
                 yield key, cursor.value()
                 cursor.next()
             cursor.status()
 
     def write(self, changes: Iterable[Write]) -> None:
-        batch = rocksdict.WriteBatch(raw_mode=True)
-        for key, value in changes:
-            if value is None:
-                batch.delete(key)
-            else:
-                batch.put(key, value)
+        first, rest, size = [], iter(changes), 0
+        for change in rest:
+            first.append(change)
+            size += 256 + len(change[1] or b"")
+            if size > _LARGEST_BATCH:
+                self._ingest(chain(first, rest))
+                break
+        else:
+            batch = rocksdict.WriteBatch(raw_mode=True)
+            for key, value in first:
+                if value is None:
+                    batch.delete(key)
+                else:
+                    batch.put(key, value)
+            with self._explained():
+                self._db.write(batch, self._writing)
         with self._explained():
-            self._db.write(batch, self._writing)
             descriptor = os.open(self._witness, os.O_WRONLY | os.O_CREAT, 0o600)
             with os.fdopen(descriptor, "wb") as witness:  # one small write in place cannot tear
-                witness.write(b"%020d" % self._db.latest_sequence_number())
+                witness.write(b"%020d %020d" % (self._db.latest_sequence_number(), self._ingested))
+
+    def _ingest(self, changes: Iterable[Write]) -> None:
+        """A batch is held in memory twice, and written twice. A sorted file is just as atomic."""
+        with self._explained():
+            writer = rocksdict.SstFileWriter(_options())
+            writer.open(str(self._incoming))
+            for key, value in chain(changes, [(_INGESTED, b"%d" % (self._ingested + 1))]):
+                if value is None:
+                    del writer[key]
+                else:
+                    writer[key] = value
+            writer.finish()
+            options = rocksdict.IngestExternalFileOptions()
+            options.set_move_files(True)
+            self._db.ingest_external_file([str(self._incoming)], options)
+        self._ingested += 1
 
     def purge(self) -> None:
         if self.temporary:
@@ -92,17 +124,10 @@ class RocksStore:
                 shutil.rmtree(self.directory, ignore_errors=True)
 
     def _open(self) -> rocksdict.Rdict:
-        tables = rocksdict.BlockBasedOptions()
-        tables.set_bloom_filter(10, False)  # most reads ask for a resource that is new
-        tables.set_block_cache(rocksdict.Cache(64 << 20))
-        options = rocksdict.Options(raw_mode=True)
-        options.set_block_based_table_factory(tables)
-        options.set_compression_type(rocksdict.DBCompressionType.lz4())
-        options.set_keep_log_file_num(1)
-        options.set_max_open_files(256)
-        # A torn last write is what a crash leaves. Damage anywhere else must not pass.
-        options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.tolerate_corrupted_tail_records())
-        return rocksdict.Rdict(str(self.directory / "rocksdb"), options, {"default": options})
+        options = _options()
+        db = rocksdict.Rdict(str(self.directory / "rocksdb"), options, {"default": options})
+        self._incoming.unlink(missing_ok=True)  # of a commit that a crash cut short
+        return db
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -138,3 +163,17 @@ class RocksView(RocksStore):
     def close(self) -> None:
         with self._scratch:
             del self._db  # its own `close` would try to flush
+
+
+def _options() -> rocksdict.Options:
+    tables = rocksdict.BlockBasedOptions()
+    tables.set_bloom_filter(10, False)  # most reads ask for a resource that is new
+    tables.set_block_cache(rocksdict.Cache(32 << 20))
+    options = rocksdict.Options(raw_mode=True)
+    options.set_block_based_table_factory(tables)
+    options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    options.set_keep_log_file_num(1)
+    options.set_max_open_files(256)
+    # A torn last write is what a crash leaves. Damage anywhere else must not pass.
+    options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.tolerate_corrupted_tail_records())
+    return options

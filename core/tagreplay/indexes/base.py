@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from tagreplay.cleaning import Cleaner
 from tagreplay.posts import StoredPost
 from tagreplay.state import SWELL, State, Table
+from tagreplay.summaries import Summarised, SummarisedTable
 
 V = TypeVar("V")
+S = TypeVar("S", bound=Summarised)
 
 
 class Index(ABC):
@@ -40,6 +43,12 @@ class Index(ABC):
         self, kind: Any, blank: Callable[[], V], part: str = "", swell: float = SWELL
     ) -> Table[Any, V]:
         return self._state.table(table_prefix(self.name) + part, kind, blank, swell)
+
+    def summarised(self, kind: type[S], swell: float, share: float) -> SummarisedTable[S]:
+        """A table whose summaries may take this share of the cache."""
+        allowance = share * self._state.budget
+        make = partial(SummarisedTable, kind=kind, swell=swell, allowance=allowance)
+        return self._state.attach(table_prefix(self.name), make)
 
 
 def table_prefix(index: str) -> str:

@@ -27,7 +27,10 @@ class History(Struct, array_like=True, dict=True):
 
     _activations = cast("dict[tuple[float, float], Activations] | None", None)  # not stored
 
-    def activations(self, decay: float, extra: float = 0) -> Activations:
+    def activations(self, decay: float, extra: float = 0, smallest: int = 0) -> Activations:
+        """They are kept for next time, unless the history is under `smallest` bytes."""
+        if len(self.uses) < smallest:
+            return Activations(self.uses, decay, extra)
         if self._activations is None:
             self._activations = {}
         found = self._activations.get((decay, extra))
@@ -50,6 +53,9 @@ class History(Struct, array_like=True, dict=True):
         del self.uses[place : place + _USE.size]
         self._activations = None
 
+    def forget(self) -> None:
+        self._activations = None
+
     def _place(self, time: float) -> int:
         return _USE.size * bisect_left(memoryview(self.uses).cast("d")[::2], time)
 
@@ -58,7 +64,7 @@ class Histories(Index):
     name = "histories"
 
     def open(self) -> None:
-        self.histories = self.table(History, History, swell=5)
+        self.histories = self.summarised(History, swell=4.5, share=0.25)
         self.names = self.table(str, str, "names")  # of the tags, by code
         self._named = Memo(self._name)
 

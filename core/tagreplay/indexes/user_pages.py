@@ -20,20 +20,25 @@ class Page(Struct, array_like=True, dict=True):
 
     _read = cast("tuple[Cloud, int] | None", None)  # a cloud, of this many bytes; not stored
 
-    def cloud(self) -> Cloud:
+    def cloud(self, smallest: int) -> Cloud:
+        """It is kept for next time, unless the page is under `smallest` bytes."""
         cloud, size = self._read or (Cloud(()), 0)
         if size < len(self.marks):
             if not cloud.take(_decode(self.marks[size:])):
                 cloud = Cloud(_decode(self.marks))
-            self._read = cloud, len(self.marks)
+            if len(self.marks) >= smallest or size:
+                self._read = cloud, len(self.marks)
         return cloud
+
+    def forget(self) -> None:
+        self._read = None
 
 
 class UserPages(Index):
     name = "user-pages"
 
     def open(self) -> None:
-        self.pages = self.table(Page, Page, swell=3)
+        self.pages = self.summarised(Page, swell=2, share=0.12)
 
     def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
         if new:

@@ -34,8 +34,12 @@ class Bll(Recommender, frozen=True):
 
     def suggest(self, query: Query) -> list[str]:
         index = query.folksonomy.index(Histories)
-        activations = _activations(index, query, self.d)
-        return index.most_active(activations, query.time, query.limit) if activations else []
+        history = index.histories[query.user]
+        if not history.uses:
+            return []
+        activations = history.activations(self.d, query.frozen, index.histories.smallest)
+        query.memo[Activations, self.d] = activations
+        return index.most_active(activations, query.time, query.limit)
 
 
 class BllMpR(Bll, frozen=True):
@@ -76,11 +80,6 @@ class BllAcMpR(BllAc, frozen=True):
         return _mixed(query, self.d, bonus)
 
 
-def _activations(index: Histories, query: Query, decay: float) -> Activations | None:
-    history = index.histories[query.user]
-    return history.activations(decay, query.frozen) if history.uses else None
-
-
 def _associations(query: Query) -> dict[str, float]:
     """For the user's tags: their Jaccard overlap, in posts, with the resource's."""
     scores: dict[str, float] = {}
@@ -99,9 +98,9 @@ def _associations(query: Query) -> dict[str, float]:
 def _mixed(query: Query, decay: float, bonus: dict[str, float]) -> list[str]:
     """Tags by their share of the user's activation plus their bonus."""
     active = query.ask(Bll(decay))
-    activations = _activations(query.folksonomy.index(Histories), query, decay)
-    if not activations or not bonus:
+    if not active or not bonus:
         return active or by_score(bonus, query.limit)
+    activations: Activations = query.memo[Activations, decay]
     tags = list({*bonus, *active})
     total, *estimates = activations.estimates([ALL, *map(common_code, tags)])
     own = {tag: estimate for tag, estimate in zip(tags, estimates, strict=True) if estimate}

@@ -78,9 +78,7 @@ class RecommenderStage(Stage):
 
     def prepare(self) -> None:
         self.desk.logbook.commit()
-        if self.desk.asked:  # the engine's preview would take the offset back with it
-            self.engine.seal()
-            self.desk.asked = False
+        self.engine.end_preview()  # or it would take the offset back with it
 
     def commit(self, *, purge: bool) -> None:
         self._stored.put("", self.progress)

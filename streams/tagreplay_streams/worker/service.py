@@ -130,7 +130,6 @@ class Worker:
         slot = self._slot(partition)
         if self._failure or slot is None or not isinstance(slot.stage, RecommenderStage):
             raise UnavailableError(f"partition {partition} has left this worker")
-        slot.stage.desk.asked = True
         return work(slot.stage.desk)
 
     def _fail(self, error: BaseException) -> None:
