@@ -4,9 +4,8 @@ import time
 from contextlib import closing
 from urllib.parse import quote_plus
 
-import msgspec
-
 from tagreplay import Interaction
+from tagreplay_cli.convert import json_lines
 from tagreplay_producers.synthetic import synthetic_traffic
 from tagreplay_producers.traffic import Traffic
 
@@ -20,10 +19,6 @@ def ordered(posts, seed):
             traffic.add("synthetic", events)
         for block in traffic.blocks():
             yield block.events
-
-
-def json_lines(events):
-    return msgspec.json.Encoder().encode_lines(events).replace(b'.0,"user"', b',"user"')
 
 
 def write_jsonl(path, posts, seed):

@@ -6,9 +6,10 @@ import sys
 import time
 from contextlib import closing
 
-from inputs import json_lines, write_jsonl
+from inputs import write_jsonl
 from measure import command, row, start
 from tagreplay import Interaction, Pipeline, Post, kernels
+from tagreplay_cli.convert import json_lines
 from tagreplay_producers.synthetic import synthetic_traffic
 from tagreplay_streams.store import RocksStore
 

@@ -1,17 +1,14 @@
-"""`tagreplay inspect` and `tagreplay convert`."""
+"""`tagreplay inspect`."""
 
-import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from tagreplay.cleaning import Cleaner
-from tagreplay.errors import InputError
-from tagreplay.events import Event
 from tagreplay_cli import reading, wiring
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.terminal import Terminal, printable
@@ -36,50 +33,19 @@ def run_inspect(settings: Settings, files: Sequence[Path]) -> None:
     if unmatched.requests and not settings.site:
         found["warnings"].append("Requests need a site profile: add --site NAME or --site FILE.")
     if settings.json:
-        _write(msgspec.json.encode(found) + b"\n")
+        write_out(msgspec.json.encode(found) + b"\n")
     else:
         for line in _described(found, survey):
             print(printable(line.replace("\n", "\\n")))
 
 
-def run_convert(settings: Settings, files: Sequence[Path]) -> None:
-    output = None if str(settings.output) == "-" else settings.output
-    reading.check_outputs(files, output, settings.rejects)
-    written = 0
-    with ExitStack() as stack:
-        terminal = stack.enter_context(Terminal())
-        traffic = stack.enter_context(closing(reading.read_traffic(settings, files, terminal)))
-        if not len(traffic):
-            raise InputError(f"the input holds no events. {_left_out(traffic)}")
-        # Opened only now, so that unusable input leaves an earlier output as it was.
-        write = stack.enter_context(output.open("wb")).write if output else _write
-        try:
-            for block in traffic.blocks():
-                write(json_lines(block.events))
-                written += len(block)
-        except BrokenPipeError:  # as under `| head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return
-    terminal.note(f"{written:,} events written. {_left_out(traffic)}".strip())
-
-
-def json_lines(events: Sequence[Event]) -> bytes:
-    """Canonical JSON Lines, with whole seconds as integers."""
-    return msgspec.json.Encoder().encode_lines(events).replace(b'.0,"user"', b',"user"')
-
-
-def _write(data: bytes) -> None:
+def write_out(data: bytes) -> None:
     # JSON leaves some control characters as they are, and a terminal would obey them.
     sys.stdout.buffer.write(printable(data.decode()).encode() if sys.stdout.isatty() else data)
     sys.stdout.buffer.flush()
 
 
-def _left_out(traffic: Traffic) -> str:
-    counts = {"unreadable": traffic.rejected, **traffic.dropped, "overlap": traffic.overlapping}
-    return f"Left out: {_counted(counts)}." if any(counts.values()) else ""
-
-
-def _counted(counts: Mapping[str, int]) -> str:
+def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
 
 
@@ -131,12 +97,12 @@ def _described(found: dict[str, Any], survey: Survey) -> Iterator[str]:
         yield from (f"  {json_lines([event]).decode().strip()[:300]}" for event in survey.first)
     kinds = {"private": survey.private, **survey.unscored}
     rows = {
-        "events": f"{found['events']:,} ({_counted(found['types'])})",
-        "posts": f"{found['posts']:,}" + (f" ({_counted(kinds)})" if any(kinds.values()) else ""),
+        "events": f"{found['events']:,} ({counted(found['types'])})",
+        "posts": f"{found['posts']:,}" + (f" ({counted(kinds)})" if any(kinds.values()) else ""),
         "users": "{users:,} ({users_with_posts_and_views:,} with posts and views)".format(**found),
         "tags": f"{found['tags']:,}",
         "time": survey.everything.span(),
-        "dropped": _counted({**found["dropped"], "overlap": found["overlapping"]}),
+        "dropped": counted({**found["dropped"], "overlap": found["overlapping"]}),
         "rejected": f"{found['rejected']:,}",
     }
     yield ""

@@ -115,7 +115,7 @@ def inspect(settings: Settings, files: tuple[Path, ...]) -> None:
 @with_settings(*ONCE, "output")
 def convert(settings: Settings, files: tuple[Path, ...]) -> None:
     """Write the files' events as sorted canonical JSON Lines."""
-    from tagreplay_cli.inspect import run_convert
+    from tagreplay_cli.convert import run_convert
 
     run_convert(settings, files)
 

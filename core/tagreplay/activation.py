@@ -22,8 +22,7 @@ _BLOCK = 16  # slots that share one bound
 
 # One buffer is read as integers and as floats. After these fields come each block's bound, each
 # slot's bound, the slots, which are a hash table by tag, and each tag's stretch of uses.
-_TAKEN, _FREE, _TAGS, _CAPACITY, _WITH_ALL, _NOW, _DECAY, _EXTRA, _ERROR, _FLOOR = range(10)
-_BLOCKS = 10
+_TAKEN, _FREE, _TAGS, _CAPACITY, _WITH_ALL, _NOW, _DECAY, _ERROR, _FLOOR, _BLOCKS = range(10)
 _TAG, _START, _LENGTH, _SLOT = range(4)
 # A use in a stretch is its time, and the sum so far of the times since the stretch's first.
 _USE = 2
@@ -31,25 +30,25 @@ _NO_VALUES, _NO_CODES = array("d", [0]), array("q", [0])
 
 
 class Activations:
-    """Follows one history, whose `uses` are packed (time, tag's code) pairs that only grow.
-
-    An age is max(0, age) + `extra`.
-    """
+    """Follows one history, whose `uses` are packed (time, tag's code) pairs that only grow."""
 
     __slots__ = "_floats", "_ints", "_uses", "error"
 
-    def __init__(self, uses: bytearray, decay: float, extra: float) -> None:
+    def __init__(self, uses: bytearray, decay: float) -> None:
         self._uses = uses
         # Taylor's remainder about the mean, and rounding: how far, relatively, an estimate may err.
         self.error = decay * (decay + 1) / 8 / _FINENESS**2 + 1e-6
         self._floats = memoryview(bytearray(8 * _BLOCKS)).cast("d")
-        self._floats[_DECAY], self._floats[_EXTRA], self._floats[_ERROR] = decay, extra, self.error
+        self._floats[_DECAY], self._floats[_ERROR] = decay, self.error
         # Most histories have about half as many tags as uses.
         capacity = max(_BLOCK, 1 << min(len(uses) // 20, 4095).bit_length())
         self._restart(capacity, len(uses) // 3, with_all=False)
 
     def top(self, now: float, limit: int) -> tuple[list[float], list[int]]:
-        """Minus the activations, and the codes, of the `limit` best tags and any that tie."""
+        """Minus the activations, and the codes, of the `limit` best tags and any that tie.
+
+        `now` is later than every use.
+        """
         if now < self._floats[_NOW]:
             self._restart(self._ints[_CAPACITY], 0, with_all=self._ints[_WITH_ALL] > 0)
         uses = memoryview(self._uses)
@@ -80,7 +79,7 @@ class Activations:
         ints, floats = self._ints, self._floats
         slot = _slots(ints[_CAPACITY]) + _SLOT * _place(ints, code)
         times = np.asarray(floats[ints[slot + _START] :: _USE][: ints[slot + _LENGTH]])
-        ages = np.maximum(floats[_NOW] - times, 0) + floats[_EXTRA]
+        ages = floats[_NOW] - times
         if len(ages) > _FEW:
             return float((ages ** -floats[_DECAY]).sum())
         return math.fsum([age ** -floats[_DECAY] for age in ages.tolist()])
@@ -104,6 +103,27 @@ class Activations:
         self._ints[_FREE], self._ints[_CAPACITY], self._ints[_WITH_ALL] = start, capacity, with_all
 
 
+class FrozenActivations:
+    """The same answers for a holdout, where an age is max(0, age) + 1, by summing everything."""
+
+    error = 0.0
+
+    def __init__(self, uses: bytearray, decay: float, now: float) -> None:
+        terms = (np.maximum(now - np.frombuffer(uses)[::2], 0) + 1) ** -decay
+        codes, places = np.unique(np.frombuffer(uses, np.int64)[1::2], return_inverse=True)
+        self._sums = dict(zip(codes.tolist(), np.bincount(places, terms).tolist(), strict=True))
+        self._total = float(terms.sum())
+
+    def top(self, now: float, limit: int) -> tuple[list[float], list[int]]:
+        return [-value for value in self._sums.values()], list(self._sums)
+
+    def estimates(self, codes: Sequence[int]) -> list[float]:
+        return list(map(self.exact, codes))
+
+    def exact(self, code: int) -> float:
+        return self._total if code == ALL else self._sums.get(code, 0.0)
+
+
 @helper
 def _slots(capacity: int) -> int:
     return _BLOCKS + capacity // _BLOCK + capacity
@@ -121,7 +141,7 @@ def _place(ints: Ints, tag: int) -> int:
 
 @helper
 def _term(floats: Floats, time: float) -> float:
-    age = max(floats[_NOW] - time, 0.0) + floats[_EXTRA]
+    age = floats[_NOW] - time
     return 1 / math.sqrt(age) if floats[_DECAY] == 0.5 else math.pow(age, -floats[_DECAY])
 
 

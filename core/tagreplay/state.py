@@ -90,18 +90,12 @@ class Table(dict[K, V]):
     """
 
     __slots__ = (
-        *("_all_cached", "_blank", "_bytes", "_decoder", "_dirty", "_fleeting", "_idle"),
+        *("_all_cached", "_blank", "_bytes", "_decoder", "_dirty", "_idle"),
         *("_new", "_prefix", "_sizes", "_store", "_swell", "_undo"),
     )
 
     def __init__(
-        self,
-        store: Store,
-        name: str,
-        kind: Any,
-        blank: Callable[[], V],
-        swell: float,
-        fleeting: bool,
+        self, store: Store, name: str, kind: Any, blank: Callable[[], V], swell: float
     ) -> None:
         self._store = store
         self._prefix = name.encode() + b"/"
@@ -111,7 +105,7 @@ class Table(dict[K, V]):
         self._dirty: dict[K, V] = {}
         self._idle: dict[K, V] = {}  # not used since the last `shed`
         self._sizes: dict[K, int] = {}
-        self._bytes, self._swell, self._fleeting = 0, swell, fleeting
+        self._bytes, self._swell = 0, swell
         # While every stored record is cached, a miss needs no read.
         self._all_cached = next(store.scan(self._prefix), None) is None
         self._undo: dict[K, bytes] | None = None
@@ -159,8 +153,6 @@ class Table(dict[K, V]):
         return records + self._bytes * self._swell + len(self._dirty) * _BYTES_PER_CHANGE
 
     def idle_weight(self) -> float:
-        if self._fleeting:
-            return self.weight()
         size = sum(map(self._sizes.get, self._idle, repeat(0)))
         return len(self._idle) * _BYTES_PER_RECORD + size * self._swell
 
@@ -204,6 +196,7 @@ class State:
         self.budget = cache_mb * 2**20
         self._failed = False
         self._parts: dict[str, Any] = {}
+        self._fleeting: list[Part] = []
         self._reversals: list[Callable[[], object]] | None = None
 
     def table(
@@ -216,10 +209,11 @@ class State:
     ) -> Table[Any, V]:
         """The table of that name. `kind` is its records' type, as msgspec understands it.
 
-        The records of a `fleeting` table are seldom used for long, and leave the cache first.
+        The records of a `fleeting` table are seldom used for long, and get little of the cache.
         """
         if name not in self._parts:
-            self._parts[name] = Table(self.store, name, kind, blank, swell, fleeting)
+            self._parts[name] = Table(self.store, name, kind, blank, swell)
+            self._fleeting += [self._parts[name]] * fleeting
         return self._parts[name]  # type: ignore[no-any-return]
 
     def attach(self, name: str, kind: Callable[[Store, str], PartType]) -> PartType:
@@ -230,7 +224,9 @@ class State:
     @property
     def overflowing(self) -> bool:
         """Whether a commit is due: records leave the cache only then."""
-        return self._weight() > self.budget
+        return (
+            _weight(self._parts.values()) > self.budget or _weight(self._fleeting) > self.budget / 4
+        )
 
     def drop(self, prefix: str) -> None:
         """Delete the stored tables whose names start with `prefix`. None may be open."""
@@ -244,7 +240,10 @@ class State:
         names = sorted(self._parts, key=lambda name: name + "/")
         self.store.write(chain.from_iterable(self._parts[name].changes() for name in names))
         self._failed = False
-        if (weight := self._weight()) > 0.85 * self.budget:
+        if _weight(self._fleeting) > self.budget / 5:
+            for part in self._fleeting:
+                part.shed(1)
+        if (weight := _weight(self._parts.values())) > 0.85 * self.budget:
             weight -= sum([part.idle_weight() for part in self._parts.values()])
             for part in self._parts.values():
                 part.shed(max(0, 1 - 0.7 * self.budget / max(weight, 1)))
@@ -271,5 +270,6 @@ class State:
     def _tables(self) -> list[Table[Any, Any]]:
         return [part for part in self._parts.values() if isinstance(part, Table)]
 
-    def _weight(self) -> float:
-        return sum([part.weight() for part in self._parts.values()])
+
+def _weight(parts: Iterable[Part]) -> float:
+    return sum([part.weight() for part in parts])

@@ -24,7 +24,7 @@ class SummarisedTable(Table[str, V]):
     """
 
     def __init__(self, store: Store, name: str, kind: Any, swell: float, allowance: float) -> None:
-        super().__init__(store, name, kind, kind, swell=1.2, fleeting=False)
+        super().__init__(store, name, kind, kind, swell=1.2)
         self._summary_swell, self._allowance = swell, allowance
         self._reviewed = 0
         self.smallest = 0  # the size from which a record keeps its summaries

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 from msgspec import Struct
 
-from tagreplay.activation import Activations
+from tagreplay.activation import Activations, FrozenActivations
 from tagreplay.codes import code_of
 from tagreplay.indexes.base import Index
 from tagreplay.memo import Memo
@@ -25,17 +25,17 @@ class History(Struct, array_like=True, dict=True):
     # (time, tag's code) pairs in time order, packed so that kernels and the store take them whole.
     uses: bytearray = bytearray()
 
-    _activations = cast("dict[tuple[float, float], Activations] | None", None)  # not stored
+    _activations = cast("dict[float, Activations] | None", None)  # not stored
 
-    def activations(self, decay: float, extra: float = 0, smallest: int = 0) -> Activations:
+    def activations(self, decay: float, smallest: int = 0) -> Activations:
         """They are kept for next time, unless the history is under `smallest` bytes."""
         if len(self.uses) < smallest:
-            return Activations(self.uses, decay, extra)
+            return Activations(self.uses, decay)
         if self._activations is None:
             self._activations = {}
-        found = self._activations.get((decay, extra))
+        found = self._activations.get(decay)
         if found is None:
-            found = self._activations[decay, extra] = Activations(self.uses, decay, extra)
+            found = self._activations[decay] = Activations(self.uses, decay)
         return found
 
     def add(self, packed_codes: Iterable[bytes], time: float) -> None:
@@ -68,7 +68,9 @@ class Histories(Index):
         self.names = self.table(str, str, "names")  # of the tags, by code
         self._named = Memo(self._name)
 
-    def most_active(self, activations: Activations, now: float, limit: int) -> list[str]:
+    def most_active(
+        self, activations: Activations | FrozenActivations, now: float, limit: int
+    ) -> list[str]:
         values, codes = activations.top(now, limit)
         ranked = sorted(zip(values, map(self.names.__getitem__, codes), strict=True))
         return [tag for _, tag in ranked[:limit]]

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from tagreplay.activation import ALL, Activations
+from tagreplay.activation import ALL, Activations, FrozenActivations
 from tagreplay.codes import common_code
 from tagreplay.indexes import Histories, Index
 from tagreplay.indexes.counts import Cooccurrence, SiteCounts, UserCounts
@@ -37,8 +37,11 @@ class Bll(Recommender, frozen=True):
         history = index.histories[query.user]
         if not history.uses:
             return []
-        activations = history.activations(self.d, query.frozen, index.histories.smallest)
-        query.memo[Activations, self.d] = activations
+        activations = query.memo[Activations, self.d] = (
+            FrozenActivations(history.uses, self.d, query.time)
+            if query.frozen
+            else history.activations(self.d, index.histories.smallest)
+        )
         return index.most_active(activations, query.time, query.limit)
 
 
@@ -100,7 +103,7 @@ def _mixed(query: Query, decay: float, bonus: dict[str, float]) -> list[str]:
     active = query.ask(Bll(decay))
     if not active or not bonus:
         return active or by_score(bonus, query.limit)
-    activations: Activations = query.memo[Activations, decay]
+    activations: Activations | FrozenActivations = query.memo[Activations, decay]
     tags = list({*bonus, *active})
     total, *estimates = activations.estimates([ALL, *map(common_code, tags)])
     own = {tag: estimate for tag, estimate in zip(tags, estimates, strict=True) if estimate}
