@@ -5,7 +5,7 @@ from contextlib import closing
 from urllib.parse import quote_plus
 
 from tagreplay import Interaction
-from tagreplay_cli.convert import json_lines
+from tagreplay.events import json_lines
 from tagreplay_producers.synthetic import synthetic_traffic
 from tagreplay_producers.traffic import Traffic
 

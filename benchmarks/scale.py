@@ -9,7 +9,7 @@ from contextlib import closing
 from inputs import write_jsonl
 from measure import command, row, start
 from tagreplay import Interaction, Pipeline, Post, kernels
-from tagreplay_cli.convert import json_lines
+from tagreplay.events import json_lines
 from tagreplay_producers.synthetic import synthetic_traffic
 from tagreplay_streams.store import RocksStore
 

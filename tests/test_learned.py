@@ -53,12 +53,21 @@ def titled_events(seed, count):
     return events
 
 
+def crowded_posts(count):
+    """More tags and words than the ranker has room for, before 1970."""
+    chance = random.Random(1)
+    for number in range(count):
+        words = [chance.choice("aß語\0") + str(chance.randrange(900)) for _ in range(90)]
+        user, resource = f"u{number % 29}", f"r{number % 2}"
+        yield post(number - 1e9, user, resource, " ".join(words[:60]), title=" ".join(words[50:]))
+
+
 def test_compiled_and_interpreted_kernels_give_the_same_bits(monkeypatch):
     found = []
     for budget in 0, math.inf:
         monkeypatch.setattr(kernels, "BUDGET", budget)
         with Pipeline(["learned"], store=(store := MemoryStore())) as pipeline:
-            predictions = pipeline.feed(titled_events(4, 1500))
+            predictions = pipeline.feed([*crowded_posts(60), *titled_events(4, 1500)])
         found.append((predictions, store.entries[b"weights/\xa2/0"]))
     assert found[0] == found[1]
 

@@ -37,6 +37,11 @@ def test_deterministic_distinct_and_short(name):
 
 
 @every_recommender
+def test_answers_before_any_event(name):
+    assert Pipeline([name]).advise("u", "r", prefix="a", chosen=["b"]) == []
+
+
+@every_recommender
 def test_sees_neither_the_post_nor_anything_later(name):
     events = random_events(2, 400, resources=30)
     for cut in (events[150]["time"], events[300]["time"]):

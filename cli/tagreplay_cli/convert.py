@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import msgspec
-
 from tagreplay.errors import InputError
-from tagreplay.events import Event
+from tagreplay.events import json_lines
 from tagreplay_cli import reading
 from tagreplay_cli.inspect import counted, write_out
 from tagreplay_cli.settings import Settings
@@ -36,11 +34,6 @@ def run_convert(settings: Settings, files: Sequence[Path]) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return
     terminal.note(f"{written:,} events written. {_left_out(traffic)}".strip())
-
-
-def json_lines(events: Sequence[Event]) -> bytes:
-    """Canonical JSON Lines, with whole seconds as integers."""
-    return msgspec.json.Encoder().encode_lines(events).replace(b'.0,"user"', b',"user"')
 
 
 def _left_out(traffic: Traffic) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from tagreplay.cleaning import Cleaner
+from tagreplay.events import json_lines
 from tagreplay_cli import reading, wiring
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.terminal import Terminal, printable

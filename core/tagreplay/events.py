@@ -1,6 +1,6 @@
 """The events, and the one path from loosely typed fields to a checked event."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, tzinfo
 from typing import Annotated, Any, Literal, final, get_args
 
@@ -174,6 +174,11 @@ def parse_event(fields: object, latest: float = TIME_LIMIT, zone: tzinfo = UTC) 
     if field := missing_field(event):
         raise InputError(f"interaction: a {known['page']} page needs `{field}`")
     return event
+
+
+def json_lines(events: Iterable[Event]) -> bytes:
+    """Canonical JSON Lines, with whole seconds as integers."""
+    return msgspec.json.Encoder().encode_lines(events).replace(b'.0,"user"', b',"user"')
 
 
 def _exact(fields: dict[str, Any], latest: float) -> RawEvent | None:

@@ -26,6 +26,7 @@ from tagreplay.recommenders.learned.pool import offer, offer_best, place_of
 from tagreplay.recommenders.learned.words import SPELLING, spell, words
 from tagreplay.rows.heap import BLANK, find, stuck
 from tagreplay.rows.tallies import leaders
+from tagreplay.times import TIME_LIMIT
 
 VIEWS = 6
 _MOST_VIEWED = 48
@@ -53,7 +54,7 @@ def gather(
     question = (
         0 if without == "history" else common_code(user),
         0 if without == "resource" or not resource else code_of(resource),
-        *(int(1000 * query.time), without != "cooccurrence", without != "site"),
+        *(int(1000 * max(query.time, -TIME_LIMIT)), without != "cooccurrence", without != "site"),
         *(active, seen, viewed, *extra),
     )
     found = index.rows.run(

@@ -11,7 +11,7 @@ import numpy as np
 from tagreplay.codes import KINDS
 from tagreplay.kernels import Floats, Ints, helper
 
-ROOM = 500  # tags beyond these share the place 0, and are no candidates
+ROOM = 750  # tags beyond these share the place 0, and are no candidates
 MOST_FOUND = 96
 UNITS = 32
 

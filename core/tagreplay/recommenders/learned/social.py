@@ -24,8 +24,9 @@ _TREND_POSTS, _TREND_DAYS = 32, 14
 @helper
 def resource_tags(heap: Ints, pool: Ints, values: Floats, row: int, own: int) -> None:
     """The leading tags become seeds."""
-    size, post, total = min(heap[row + POSTS], PEERS), latest(heap, row), 0.01
-    for number in range(size):
+    size, post, total, first = 0, latest(heap, row), 0.01, pool[p.PLACES]
+    # Most of the pool is left for the other sources.
+    while size < min(heap[row + POSTS], PEERS) and pool[p.PLACES] < p.ROOM // 3:
         # A post counts by how much of it is in the user's own vocabulary.
         familiar = 0.1
         for cell in tag_cells(heap, post):
@@ -33,22 +34,23 @@ def resource_tags(heap: Ints, pool: Ints, values: Floats, row: int, own: int) ->
             values[p.RESOURCE_COUNT + place] += 1
             if count_of(heap, own, heap[cell]):
                 familiar += 1
-                offer(pool, place)
+                if pool[p.FOUND] < p.MOST_FOUND // 4:
+                    offer(pool, place)
         weight = familiar / (heap[post + TAG_COUNT] + 1)
         total += weight
         for cell in tag_cells(heap, post):
             place = look_up(pool, heap[cell])
             values[p.PEERS + place] += weight
             values[p.BEST_PEER + place] = max(values[p.BEST_PEER + place], weight)
-            if not number:
+            if not size:
                 values[p.RESOURCE_LATEST + place] = 1.0
-        post = before(heap, post)
+        post, size = before(heap, post), size + 1
     for place in range(1, pool[p.PLACES] + 1):
         values[p.PEERS + place] /= total
         values[p.RESOURCE_SHARE + place] = values[p.RESOURCE_COUNT + place] / size
         values[p.RESOURCE_COUNT + place] = math.log1p(values[p.RESOURCE_COUNT + place]) / 3
     values[p.TAGGED], values[p.TAGGERS] = 1.0, math.log1p(size) / 3
-    values[p.VARIETY] = math.log1p(pool[p.PLACES]) / 4
+    values[p.VARIETY] = math.log1p(pool[p.PLACES] - first) / 4
     offer_best(pool, values, p.PEERS, 12)
     best = offer_best(pool, values, p.RESOURCE_SHARE, 14)
     for cell in best:
@@ -97,9 +99,8 @@ def cooccurrence(
             row = find(heap, pool[p.TAGS + pool[seed]] + WITH_TAG)
             weight = values[column + pool[seed]] / total / (heap[row + POSTS] + 2)
             for cell in candidates(pool):
-                values[result + pool[cell]] += weight * count_of(
-                    heap, row, pool[p.TAGS + pool[cell]]
-                )
+                count = count_of(heap, row, pool[p.TAGS + pool[cell]])
+                values[result + pool[cell]] += weight * count
 
 
 @helper

@@ -34,9 +34,8 @@ def title_tags(heap: Ints, pool: Ints, values: Floats, terms: Ints, start: int) 
             place = place_of(pool, heap[cell])
             values[p.TITLE_WORD + place] = 1.0
             # How often the word in a title became the tag itself.
-            values[p.WORD_SELF + place] = (count_of(heap, followers, heap[cell]) + 0.3) / (
-                posts + 1
-            )
+            became = count_of(heap, followers, heap[cell])
+            values[p.WORD_SELF + place] = (became + 0.3) / (posts + 1)
             offer(pool, place)
         for cell in leaders(heap, find(heap, terms[term + OPENING] + BY_OPENING), 4):
             fit = _fit(terms[term + LETTERS], heap[find(heap, heap[cell] + WITH_TAG) + OTHER_NOTE])
@@ -69,7 +68,7 @@ def _fit(word: int, tag: int) -> float:
     lengths, common = (word >> 8 * LETTER_BYTES, tag >> 8 * LETTER_BYTES), 0
     while common < LETTER_BYTES and not (word ^ tag) >> 8 * common & 255:
         common += 1
-    if common == LETTER_BYTES:
+    if common == LETTER_BYTES or common > min(lengths):
         common = min(lengths)
     return common / lengths[0] * math.pow(common / lengths[1], 0.3) if common else 0.0
 
@@ -84,9 +83,8 @@ def word_counts(heap: Ints, pool: Ints, values: Floats, terms: Ints, start: int,
             place = pool[cell]
             count = count_of(heap, row, pool[p.TAGS + place])
             if count:
-                values[p.WORD_SUM + place] += count / (posts + 1.5) / 3
-                values[p.WORD_BEST + place] = max(
-                    values[p.WORD_BEST + place], count / (posts + 1.5)
-                )
+                share = count / (posts + 1.5)
+                values[p.WORD_SUM + place] += share / 3
+                values[p.WORD_BEST + place] = max(values[p.WORD_BEST + place], share)
                 usual = count_of(heap, site, pool[p.TAGS + place]) / max(heap[site + POSTS], 1)
                 values[p.WORD_LIFT + place] += max(math.log(count / (posts * usual + 0.7)), 0.0) / 6
