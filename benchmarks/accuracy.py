@@ -9,6 +9,8 @@ import time
 from statistics import fmean
 
 from tagreplay import Cleaning, Pipeline
+from tagreplay.recommenders import line_up
+from tagreplay_cli.serving import warm_up
 from tagreplay_producers.intake import Intake
 
 BASELINES = "bll", "lr-t+bll", "bll+mp-r", "bll-ac+mp-r"
@@ -38,6 +40,7 @@ def learned(name, predictions, suffix=""):
 
 def main(path, *parts):
     gc.disable()
+    warm_up(line_up(["bll+mp-r", "learned"]))
     traffic, both = Intake().read([path]), ["learned", "learned-full"]
     print("| recommender | f | f_strict | f at the best fixed length |")
     if "baselines" in parts:

@@ -20,7 +20,7 @@ BENCHMARKS = {
     for each in (
         *(embedded.replay, embedded.library, embedded.study),
         readers.readers,
-        *(scale.start_up, scale.growth, scale.skew, scale.kills),
+        *(scale.start_up, scale.growth, scale.endurance, scale.skew, scale.kills),
         *(serving.suggestions, serving.dashboard),
         *(streaming.peers, streaming.partitions, streaming.workers, streaming.latency),
         streaming_faults.kafka_kills,

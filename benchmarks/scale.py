@@ -3,8 +3,12 @@
 import os
 import random
 import sys
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
 
 from inputs import write_jsonl
 from measure import command, row, start
@@ -40,6 +44,23 @@ def growth(folder, posts, seed):
         reopening = command("-c", REOPEN, state, program=[sys.executable])
         first = f"first suggestion after {reopening.seconds:.1f} s"
         row(f"{size:,} posts", f"{cost.seconds:.1f} s", f"{cost.megabytes:.0f} MB", first)
+
+
+def endurance(folder, posts, seed):
+    """Memory of the default line-up over 20 paced minutes, with a cache that fills early."""
+    path, speed = write_jsonl(folder / "in", posts, seed), 6 * 365 * 86_400 / 1200
+    process = start("replay", path, "--state", folder / "state", "--speed", speed, "--cache-mb", 64)
+    threading.Thread(target=process.communicate).start()
+    samples = []
+    with suppress(FileNotFoundError, ProcessLookupError):
+        while process.returncode is None:
+            pages = Path(f"/proc/{process.pid}/statm").read_text().split()[1]
+            samples.append(int(pages) * os.sysconf("SC_PAGESIZE") >> 20)
+            time.sleep(1)
+    if process.wait():
+        sys.exit(f"failed with status {process.returncode}")
+    tenths = np.array_split(samples, 10)
+    row(f"highest MB in each tenth of {len(samples)} s", *(str(part.max()) for part in tenths))
 
 
 def skew(folder, posts, seed):

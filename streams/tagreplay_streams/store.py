@@ -172,6 +172,7 @@ def _options() -> rocksdict.Options:
     options = rocksdict.Options(raw_mode=True)
     options.set_block_based_table_factory(tables)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    options.set_write_buffer_size(4 * _LARGEST_BATCH)
     options.set_keep_log_file_num(1)
     options.set_max_open_files(256)
     # A torn last write is what a crash leaves. Damage anywhere else must not pass.
