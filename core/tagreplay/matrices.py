@@ -31,7 +31,9 @@ def _product(out: Matrix, left: Matrix, right: Matrix) -> None:
 @compiled_from(_product)
 def product(out: Matrix, left: Matrix, right: Matrix) -> None:
     """`left @ right`, summed in order. BLAS's order depends on the processor."""
-    used = left.any(0)
-    terms = np.multiply(left.T[used, :, None], right[used, None], order="C")
+    if len(out) > 1 and len(right) > 1:
+        used = left.any(0)
+        left, right = left[:, used], right[used]
+    terms = np.multiply(left.T[:, :, None], right[:, None], order="C")
     # NumPy sums pairwise only along an array's last axis.
     out[:] = terms.sum(0) if out.size > 1 else sum(terms)

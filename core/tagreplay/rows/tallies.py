@@ -31,6 +31,17 @@ def count_of(heap: Ints, row: int, tag: int) -> int:
 
 
 @helper
+def counts_of(heap: Ints, row: int, cells: Ints, tags: range, shift: int) -> None:
+    """`count_of` for the tags in some cells, in a row with posts. Counts go `shift` further."""
+    table, mask = _table(heap, row), 2 * heap[row + _CAPACITY] - 2
+    for cell in tags:
+        tag = cells[cell]
+        first = table + (tag // (KINDS // 2) & mask)
+        passed = heap[first] != 0 and heap[first] != tag
+        cells[cell + shift] = heap[(_cell(heap, row, tag) if passed else first) + 1]
+
+
+@helper
 def leaders(heap: Ints, row: int, limit: int) -> range:
     """The cells of the most frequent tags. Each is followed by its count."""
     if heap[row + _STALE]:

@@ -65,10 +65,9 @@ def gather(
         pool.values,
         pool.cells,
         pool.grid,
-        pool.codes,
         pool.sheet,
     )
-    return pool.codes[:found].tolist(), given
+    return pool.ints[p.CANDIDATES + p.CODE :][:found].tolist(), given
 
 
 def _gather(
@@ -79,7 +78,6 @@ def _gather(
     values: Floats,
     cells: NDArray[np.int64],
     grid: Matrix,
-    codes: Ints,
     sheet: Matrix,
 ) -> int:
     """`cells` and `grid` are `pool` and `values` as arrays."""
@@ -126,12 +124,13 @@ def _gather(
 
     for column in every(p.SHARED):
         sheet[0, column] = grid[p.ALL_COLUMNS - 1, column]
+    for row in every(1 + pool[p.FOUND]):
+        sheet[row, p.COLUMNS] = 0.0
     for number in range(pool[p.FOUND]):
         place = pool[p.CANDIDATES + number]
-        codes[number], values[p.ONE + place] = pool[p.TAGS + place], 1.0
+        values[p.ONE + place] = 1.0
         for column in every(p.COLUMNS):
             sheet[1 + number, column] = grid[column, place]
-        sheet[1 + number, p.COLUMNS] = 0.0
     return pool[p.FOUND]
 
 

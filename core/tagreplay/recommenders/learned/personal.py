@@ -5,11 +5,11 @@ import math
 from tagreplay.kernels import Floats, Ints, helper
 from tagreplay.recommenders.learned import pool as p
 from tagreplay.recommenders.learned.index import RESOURCE_POSTS
-from tagreplay.recommenders.learned.pool import candidates, look_up, offer, offer_best, place_of
+from tagreplay.recommenders.learned.pool import counted, look_up, offer, offer_best, place_of
 from tagreplay.recommenders.learned.social import PEERS
 from tagreplay.recommenders.learned.words import CODE, SPELLING
 from tagreplay.rows.heap import find
-from tagreplay.rows.tallies import count_of, leaders
+from tagreplay.rows.tallies import leaders
 from tagreplay.rows.timelines import NAME, POSTS, TAG_COUNT, TIME, before, latest, tag_cells
 
 _RECENT, _COMPARED = 24, 64  # of the user's latest posts
@@ -117,8 +117,8 @@ def _compare(heap: Ints, pool: Ints, values: Floats, mine: int) -> float:
 
 @helper
 def own_counts(heap: Ints, pool: Ints, values: Floats, own: int) -> None:
-    for cell in candidates(pool):
-        count = count_of(heap, own, pool[p.TAGS + pool[cell]])
+    for cell in counted(heap, pool, own):
+        count = pool[cell + p.COUNT]
         if count:
             values[p.OWN_SHARE + pool[cell]] = count / (heap[own + POSTS] + 1)
             values[p.OWN_COUNT + pool[cell]] = 0.3 + math.log1p(count) / 6

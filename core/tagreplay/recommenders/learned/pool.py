@@ -10,6 +10,7 @@ import numpy as np
 
 from tagreplay.codes import KINDS
 from tagreplay.kernels import Floats, Ints, helper
+from tagreplay.rows.tallies import counts_of
 
 ROOM = 750  # tags beyond these share the place 0, and are no candidates
 MOST_FOUND = 96
@@ -32,13 +33,15 @@ SHARED = 8
 PREVIOUS_TIME, MARK = range(CONTEXT + SHARED, CONTEXT + SHARED + 2)
 
 # `pool` has two counts; the places of the seeds of the resource and of the title; each place's tag
-# and whether it is a candidate; the candidates' places; `offer_best`'s answer; a hash table.
+# and whether it is a candidate; the candidates' places, codes and counts in one tally;
+# `offer_best`'s answer; a hash table.
 SEEDS = 4
 PLACES, FOUND, RESOURCE_SEEDS = range(3)
 TITLE_SEEDS, TAGS = RESOURCE_SEEDS + SEEDS, RESOURCE_SEEDS + 2 * SEEDS
 _IS_FOUND = TAGS + ROOM
 CANDIDATES = _IS_FOUND + ROOM
-_BEST = CANDIDATES + MOST_FOUND
+CODE, COUNT = MOST_FOUND, 2 * MOST_FOUND  # how far on from a candidate's place
+_BEST = CANDIDATES + 3 * MOST_FOUND
 _TABLE, _MASK = _BEST + 32, 1023
 _SIZE = _TABLE + _MASK + 1
 
@@ -50,8 +53,7 @@ class Pool:
         self.cells, self.grid = np.zeros(_SIZE, np.int64), np.zeros((ALL_COLUMNS, ROOM))
         self.ints = self.cells.data
         self.values = self.grid.data.cast("B").cast("d")
-        # The candidates' codes, and the sheet that the network reads: see there.
-        self.codes = np.zeros(MOST_FOUND, np.int64).data
+        # What the network reads and works in: see there.
         self.sheet = np.zeros((1 + MOST_FOUND, COLUMNS + 1))
         self.flat_sheet = self.sheet.data.cast("B").cast("d")
         self.layers = np.zeros((4, 1 + MOST_FOUND, UNITS))
@@ -86,6 +88,7 @@ def offer(pool: Ints, place: int) -> None:
     """Make it a candidate."""
     if place and not pool[_IS_FOUND + place] and pool[FOUND] < MOST_FOUND:
         pool[_IS_FOUND + place], pool[CANDIDATES + pool[FOUND]] = 1, place
+        pool[CANDIDATES + pool[FOUND] + CODE] = pool[TAGS + place]
         pool[FOUND] += 1
 
 
@@ -93,6 +96,14 @@ def offer(pool: Ints, place: int) -> None:
 def candidates(pool: Ints) -> range:
     """The cells that hold their places."""
     return range(CANDIDATES, CANDIDATES + pool[FOUND])
+
+
+@helper
+def counted(heap: Ints, pool: Ints, row: int) -> range:
+    """The `candidates`, each with its `COUNT` in a tally. None, if that is empty."""
+    found = pool[FOUND] if heap[row] else 0
+    counts_of(heap, row, pool, range(CANDIDATES + CODE, CANDIDATES + CODE + found), COUNT - CODE)
+    return range(CANDIDATES, CANDIDATES + found)
 
 
 @helper

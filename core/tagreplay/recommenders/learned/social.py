@@ -7,7 +7,7 @@ from tagreplay.recommenders.learned import pool as p
 from tagreplay.recommenders.learned.index import BY_STEM, DAY, WITH_TAG, day_key
 from tagreplay.recommenders.learned.pool import (
     SEEDS,
-    candidates,
+    counted,
     look_up,
     offer,
     offer_best,
@@ -98,9 +98,8 @@ def cooccurrence(
         if pool[seed]:
             row = find(heap, pool[p.TAGS + pool[seed]] + WITH_TAG)
             weight = values[column + pool[seed]] / total / (heap[row + POSTS] + 2)
-            for cell in candidates(pool):
-                count = count_of(heap, row, pool[p.TAGS + pool[cell]])
-                values[result + pool[cell]] += weight * count
+            for cell in counted(heap, pool, row):
+                values[result + pool[cell]] += weight * pool[cell + p.COUNT]
 
 
 @helper
@@ -130,7 +129,5 @@ def trend(heap: Ints, pool: Ints, values: Floats, now: int) -> None:
 @helper
 def site_counts(heap: Ints, pool: Ints, values: Floats, site: int) -> None:
     scale = math.log1p(heap[site + POSTS])
-    for cell in candidates(pool):
-        count = count_of(heap, site, pool[p.TAGS + pool[cell]])
-        if count:
-            values[p.SITE + pool[cell]] = math.log1p(count) / scale
+    for cell in counted(heap, pool, site):
+        values[p.SITE + pool[cell]] = math.log1p(pool[cell + p.COUNT]) / scale

@@ -5,7 +5,7 @@ import math
 from tagreplay.kernels import Floats, Ints, helper
 from tagreplay.recommenders.learned import pool as p
 from tagreplay.recommenders.learned.index import BY_OPENING, BY_STEM, WITH_TAG, WITH_WORD
-from tagreplay.recommenders.learned.pool import candidates, offer, offer_best, place_of
+from tagreplay.recommenders.learned.pool import candidates, counted, offer, offer_best, place_of
 from tagreplay.recommenders.learned.words import (
     CODE,
     LETTER_BYTES,
@@ -79,9 +79,8 @@ def word_counts(heap: Ints, pool: Ints, values: Floats, terms: Ints, start: int,
     for term in range(start, len(terms), SPELLING):
         row = find(heap, terms[term + STEM] + WITH_WORD)
         posts = heap[row + POSTS]
-        for cell in candidates(pool) if posts else range(0):
-            place = pool[cell]
-            count = count_of(heap, row, pool[p.TAGS + place])
+        for cell in counted(heap, pool, row):
+            place, count = pool[cell], pool[cell + p.COUNT]
             if count:
                 share = count / (posts + 1.5)
                 values[p.WORD_SUM + place] += share / 3
