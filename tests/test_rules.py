@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import pytest
 
-from support import event, post, view
+from support import event, post, random_events, view
 from tagreplay import Cleaning, Index, InputError, Pipeline, Recommender, SettingsError, StateError
 from tagreplay.cleaning import Cleaner
 from tagreplay.state import MemoryStore
@@ -162,3 +162,16 @@ def test_a_failure_half_way_is_never_committed():
         with pytest.raises(StateError, match="half-way"):
             pipeline.commit()
     assert Pipeline([Echo()], store=store).suggest("a") == []
+
+
+def test_the_sliding_window_does_not_depend_on_when_it_was_read():
+    events = [{**e, "time": e["time"] * 40} for e in random_events(1, 600, removals=0.01)]
+    watched = Pipeline(["bll"], window=5 * 3600)
+    for place, each in enumerate(events, 1):
+        watched.feed([each])
+        report = watched.report()
+        if place % 50 == 0:
+            fresh = Pipeline(["bll"], window=5 * 3600)
+            fresh.feed(events[:place])
+            assert report == fresh.report()
+    assert 0 < report.window["bll"].posts < report.posts

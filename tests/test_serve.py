@@ -11,6 +11,8 @@ import pytest
 
 from calling import Client, now, serve, stored
 from support import event, finish, post, run, run_json, view, write_events
+from tagreplay import StateError
+from tagreplay_streams.store import RocksStore
 
 HISTORY = [
     post(1, "ann", "r1", "web css"),
@@ -63,6 +65,9 @@ def test_every_command_sees_what_was_acknowledged(tmp_path, start):
     run("state", "restore", tmp_path / "backup", tmp_path / "restored")
     damaged = shutil.copytree(state, tmp_path / "damaged")
     (damaged / "journal").write_bytes((state / "journal").read_bytes().replace(b"css", b"CSS"))
+
+    with pytest.raises(StateError, match="acknowledged events"):
+        RocksStore(state)
 
     later = write_events(tmp_path / "later", [post(4, "ann", "r3", "wiki")])
     expected = run_json("replay", write_events(tmp_path / "in", HISTORY), later, *engine)

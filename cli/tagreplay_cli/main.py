@@ -59,7 +59,7 @@ def replay(settings: Settings, files: tuple[Path, ...]) -> None:
 @with_settings("plain", *ONCE, *PACING, *TOPICS, *KAFKA)
 def produce(settings: Settings, files: tuple[Path, ...]) -> None:
     """Replay files and folders into Kafka."""
-    from tagreplay_cli.streaming import run_produce
+    from tagreplay_cli.streaming.produce import run_produce
 
     run_produce(settings, files)
 
@@ -68,7 +68,7 @@ def produce(settings: Settings, files: tuple[Path, ...]) -> None:
 @with_settings("recommenders", *CLEANING, *STATE, *MOVING, "window", "until_end", *SERVING, *KAFKA)
 def worker(settings: Settings) -> None:
     """Suggest and score on Kafka, as one of a group of workers."""
-    from tagreplay_cli.streaming import run_worker
+    from tagreplay_cli.streaming.worker import run_worker
 
     run_worker(settings)
 
@@ -77,7 +77,7 @@ def worker(settings: Settings) -> None:
 @with_settings("k", "predictions", "json", "until_end", *SERVING, *KAFKA)
 def monitor(settings: Settings) -> None:
     """Follow the workers' results."""
-    from tagreplay_cli.streaming import run_monitor
+    from tagreplay_cli.streaming.monitor import run_monitor
 
     run_monitor(settings)
 
@@ -86,7 +86,7 @@ def monitor(settings: Settings) -> None:
 @with_settings("lateness", "site", "schema_registry", "until_end", *TOPICS, *SERVING, *KAFKA)
 def bridge(settings: Settings) -> None:
     """Feed the workers from existing topics, named under [[sources]] in the settings file."""
-    from tagreplay_cli.streaming import run_bridge
+    from tagreplay_cli.streaming.bridge import run_bridge
 
     run_bridge(settings)
 

@@ -46,6 +46,7 @@ def recommenders(settings: Settings) -> dict[str, Recommender]:
 
 
 def open_pipeline(settings: Settings, indexes: Collection[type[Index]] = ()) -> Pipeline:
+    """The caller has yet to recover the journal."""
     # The store comes last, so that a bad setting creates no directory.
     pipeline = Pipeline(
         recommenders(settings).values(),
@@ -55,7 +56,7 @@ def open_pipeline(settings: Settings, indexes: Collection[type[Index]] = ()) -> 
         cache_mb=settings.cache_mb,
         indexes=indexes,
         partitions=settings.partitions or 1,
-        store=RocksStore(settings.state),
+        store=RocksStore(settings.state, recovering=True),
     )
     keep_until_exit(pipeline)
     return pipeline

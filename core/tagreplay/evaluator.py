@@ -48,6 +48,8 @@ class Evaluator:
         )
         self._bases = {label: _base(n) for n, label in enumerate(self._totals[""].labels)}
         self.trends = Trends(state)
+        # The window as of the last report, and its totals.
+        self._span, self._recent = range(0), Counter[int]()
 
     def add(self, outputs: Sequence[Output]) -> None:
         totals = self._totals.edit("")
@@ -63,17 +65,24 @@ class Evaluator:
 
     def report(self, labels: Iterable[str]) -> Report:
         totals, labels = self._totals[""], list(labels)
-        recent: Counter[int] = Counter()
         if totals.first_hour is not None and totals.last_hour is not None:
             start = max(totals.first_hour, totals.last_hour + 1 - self._hours_in_window)
-            for hour in range(start, totals.last_hour + 1):
-                recent.update(self._hours[hour])
+            self._slide(range(start, totals.last_hour + 1))
         return Report(
             totals.counts.get(_POST, 0) + totals.counts.get(_FIRST_POST, 0),
             self._results(totals.counts, labels),
-            self._results(recent, labels),
-            self._hours_in_window * HOUR,
+            self._results(self._recent, labels),
+            float(self._hours_in_window * HOUR),
         )
+
+    def _slide(self, span: range) -> None:
+        if span.start not in self._span:
+            self._span, self._recent = range(span.start, span.start), Counter()
+        for hour in range(self._span.start, span.start):
+            self._recent.subtract(self._hours[hour])
+        for hour in range(self._span.stop, span.stop):
+            self._recent.update(self._hours[hour])
+        self._span, self._recent = span, +self._recent
 
     def _score(self, totals: _Totals, prediction: Prediction) -> None:
         hour = int(prediction.time // HOUR)
@@ -90,6 +99,8 @@ class Evaluator:
             codes.append(self._bases[label] | code)
         self.trends.add(prediction.user, hour, outcomes, prediction.known, 1)
         overall, hourly = totals.counts, self._hours.edit(hour)
+        if hour in self._span:
+            self._recent.update(codes)
         log = self._users.edit(prediction.user)
         for code in codes:
             overall[code] = overall.get(code, 0) + 1
@@ -109,6 +120,7 @@ class Evaluator:
                 self.trends.add(user, hour, outcomes, code == _POST, -1)
                 outcomes = {}
         self._users.remove(user)
+        self._span = range(0)
         self.trends.forget(user)
 
     def _results(self, counts: Mapping[int, int], labels: list[str]) -> dict[str, Result]:

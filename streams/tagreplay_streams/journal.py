@@ -20,8 +20,8 @@ from tagreplay.errors import StateError
 from tagreplay.events import Event
 from tagreplay.pipeline import Pipeline
 from tagreplay.state import State, Table
+from tagreplay_streams.store import JOURNAL
 
-_NAME = "journal"
 _HEADER = struct.Struct("!II")  # length and checksum
 
 
@@ -36,7 +36,7 @@ class Entry(Struct, array_like=True):
 
 def read_entries(directory: Path) -> list[Entry]:
     """All but a last one that a crash tore, which was never acknowledged."""
-    path, entries, place = directory / _NAME, [], 0
+    path, entries, place = directory / JOURNAL, [], 0
     data = path.read_bytes() if path.exists() else b""
     while place + _HEADER.size <= len(data):
         length, checksum = _HEADER.unpack_from(data, place)
@@ -86,7 +86,7 @@ def commit(pipeline: Pipeline, desk: Desk, journal: "Journal | None") -> None:
 
 def recover(pipeline: Pipeline, desk: Desk, directory: Path) -> None:
     """Learn and commit what a killed server had acknowledged. It comes before any other event."""
-    if (directory / _NAME).exists():
+    if (directory / JOURNAL).exists():
         for entry in uncommitted(read_entries(directory), pipeline.state):
             learn(pipeline, desk, entry.events)
         with closing(Journal(directory)) as journal:
@@ -97,7 +97,7 @@ class Journal:
     """The file, open for appending."""
 
     def __init__(self, directory: Path) -> None:
-        self._file = os.open(directory / _NAME, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        self._file = os.open(directory / JOURNAL, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         folder = os.open(directory, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)

@@ -14,6 +14,7 @@ import rocksdict
 from tagreplay.errors import StateError
 from tagreplay.state import Write
 
+JOURNAL = "journal"
 _LARGEST_BATCH = 4 << 20
 _INGESTED = b"\xff"  # the last key, which counts the files that were ingested
 
@@ -21,7 +22,8 @@ _INGESTED = b"\xff"  # the last key, which counts the files that were ingested
 class RocksStore:
     """State in a directory, or in a temporary one that `close` removes."""
 
-    def __init__(self, directory: str | Path | None = None) -> None:
+    def __init__(self, directory: str | Path | None = None, *, recovering: bool = False) -> None:
+        """With `recovering`, the caller takes care of what a killed server left in its journal."""
         self.temporary = directory is None
         self.directory = Path(directory or tempfile.mkdtemp(prefix="tagreplay-"))
         # RocksDB takes a missing or shortened log for a crash. This file tells the two apart.
@@ -43,6 +45,13 @@ class RocksStore:
         if self._db.latest_sequence_number() < written or self._ingested < ingested:
             self._db.close()
             raise StateError(f"the state {self.directory} is damaged: its last commits are missing")
+        journal = self.directory / JOURNAL
+        if not recovering and journal.exists() and journal.stat().st_size:
+            self._db.close()
+            raise StateError(
+                f"the state {self.directory} has acknowledged events in its journal: "
+                "start and stop `tagreplay serve` on it first"
+            )
 
     def get(self, key: bytes) -> bytes | None:
         try:
@@ -151,7 +160,7 @@ class RocksView(RocksStore):
         if not (directory / "rocksdb/CURRENT").exists():
             raise StateError(f"{directory} holds no state")
         self._scratch = tempfile.TemporaryDirectory(prefix="tagreplay-")
-        super().__init__(directory)
+        super().__init__(directory, recovering=True)
 
     def _open(self) -> rocksdict.Rdict:
         options = rocksdict.Options(raw_mode=True)
