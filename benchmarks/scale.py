@@ -65,14 +65,18 @@ def endurance(folder, posts, seed):
 
 def skew(folder, posts, seed):
     """The default line-up's time for a post, after a history of each size."""
-    chance, kernels.BUDGET = random.Random(seed), 0
+    chance = random.Random(seed)
+    kernels.compile_now()
 
     def tags():
         return tuple(f"t{int(50_000 ** chance.random())}" for _ in range(4))
 
     cases = {
         "one user's posts": (200_000, lambda n: [Post(n * 60.0, "u", f"r{n}", tags())]),
-        "one tag's uses": (100_000, lambda n: [Post(n * 60.0, "u", f"r{n}", ("hot", *tags()))]),
+        "two tags' joint uses": (
+            100_000,
+            lambda n: [Post(n * 60.0, "u", f"r{n}", ("a", "b", *tags()))],
+        ),
         "one resource's taggers": (
             50_000,
             lambda n: [

@@ -96,7 +96,7 @@ class Service:
 
 def warm_up(recommenders: Mapping[str, Recommender]) -> None:
     """On made-up traffic, in a state of its own."""
-    kernels.BUDGET = 0
+    kernels.compile_now()
     pipeline = Pipeline(recommenders.values(), cache_mb=1)
     for events in synthetic_traffic(_WARM_UP_POSTS):
         pipeline.feed(sorted(events, key=lambda event: event.time))

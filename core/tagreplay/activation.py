@@ -23,9 +23,10 @@ _BLOCK = 16  # slots that share one bound
 # One buffer is read as integers and as floats. After these fields come each block's bound, each
 # slot's bound, the slots, which are a hash table by tag, and each tag's stretch of uses.
 _TAKEN, _FREE, _TAGS, _CAPACITY, _WITH_ALL, _NOW, _DECAY, _ERROR, _FLOOR, _BLOCKS = range(10)
-_TAG, _START, _LENGTH, _SLOT = range(4)
+_TAG, _START, _LENGTH, _HASH, _SLOT = range(5)  # the hash is of the uses' times
 # A use in a stretch is its time, and the sum so far of the times since the stretch's first.
 _USE = 2
+_PRIME = 2**52 - 47
 _NO_VALUES, _NO_CODES = array("d", [0]), array("q", [0])
 
 
@@ -201,6 +202,7 @@ def _take(times: Floats, tags: Ints, ints: Ints, floats: Floats) -> bool:
             ints[slot + _TAG] = tag
             if not _append(ints, floats, slot, times[use]):
                 return False
+            ints[slot + _HASH] = (ints[slot + _HASH] * 1021 + tags[use] % _PRIME) % _PRIME
             if not again:
                 floats[bounds + place] += _term(floats, times[use]) * (1 + 1e-6)
                 block = _BLOCKS + place // _BLOCK
@@ -267,14 +269,25 @@ def _top(
         floor = floor / 3 if floor > floats[_FLOOR] / 50 else 1e-300
     floats[_FLOOR] = -values[limit - 1] if count >= limit else 0.0
 
-    previous = math.inf
     for rank in range(count):
-        value, slot = -values[rank], best[rank]
-        near = value >= previous * sure or (rank + 1 < count and -values[rank + 1] >= value * sure)
-        if near and ints[slot + _LENGTH] > _FEW:
-            values[rank] = -_sum(ints, floats, slot, True)
-        previous, best[rank] = value, ints[slot + _TAG]
+        if ints[best[rank] + _LENGTH] > _FEW and _is_close(ints, values, best, count, rank, sure):
+            values[rank] = -_sum(ints, floats, best[rank], True)
+    for rank in range(count):
+        best[rank] = ints[best[rank] + _TAG]
     return count
+
+
+@helper
+def _is_close(ints: Ints, values: Floats, best: Ints, count: int, rank: int, sure: float) -> bool:
+    """Whether another tag is too close to call. Tags with the very same uses are known to tie."""
+    for other in range(count):
+        twins = ints[best[other] + _HASH] == ints[best[rank] + _HASH]
+        if (
+            not (twins and values[other] == values[rank])
+            and sure <= values[other] / values[rank] <= 1 / sure
+        ):
+            return True
+    return False
 
 
 def _estimates(ints: Ints, floats: Floats, tags: Ints, values: Floats) -> None:

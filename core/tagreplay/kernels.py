@@ -46,7 +46,7 @@ def compiled_from(loops: Callable[P, object]) -> Callable[[Callable[P, R]], Call
 
 
 def compile_now() -> None:
-    """For a job that is known to be long, or that must not stall later."""
+    """Use compiled code from here on: a server must not stall for it later."""
     global _steps
     _steps = BUDGET
 

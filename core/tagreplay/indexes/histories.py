@@ -64,7 +64,7 @@ class Histories(Index):
     name = "histories"
 
     def open(self) -> None:
-        self.histories = self.summarised(History, swell=4.5, share=0.25)
+        self.histories = self.summarised(History, swell=5, share=0.25)
         self.names = self.table(str, str, "names")  # of the tags, by code
         self._named = Memo(self._name)
 

@@ -25,14 +25,8 @@ _OUTPUT = COLUMNS + _SHARED  # the weights' rows: a candidate's inputs, the shar
 _LINEAR, _ONE = UNITS - 1, p.ONE // p.ROOM
 _FLOORS = np.array([0.0] * _LINEAR + [-math.inf])
 _TRUSTED = (
-    p.BLL,
-    p.PREVIOUS,
-    p.RECENCY,
-    p.RESOURCE_SHARE,
-    p.SIMILAR,
-    p.LR_T,
-    p.TITLE_WORD,
-    p.WORD_BEST,
+    *(p.BLL, p.PREVIOUS, p.RECENCY, p.SIMILAR),
+    *(p.RESOURCE_SHARE, p.LR_T, p.TITLE_WORD, p.WORD_BEST),
 )
 
 # Habits are fading sums: of each followed column over the candidates and over the chosen ones, and
