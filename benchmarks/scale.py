@@ -64,7 +64,7 @@ def endurance(folder, posts, seed):
 
 
 def skew(folder, posts, seed):
-    """The default line-up's time for a post, after a history of each size."""
+    """The default line-up's mean time for a post, while a history of each size grows by a tenth."""
     chance = random.Random(seed)
     kernels.compile_now()
 
@@ -101,11 +101,11 @@ def skew(folder, posts, seed):
                 cheap.step([event for n in range(history) for event in events(n)])
                 cheap.commit()
                 pipeline, seconds = Pipeline(store=store), []
-                for n in range(history, history + 1000):
+                for n in range(history, history + 200 + history // 10):
                     batch, started = events(n), time.process_time()
                     pipeline.step(batch)
                     seconds.append(time.process_time() - started)
-            costs.append(sum(seconds[500:]) / 500 * 1e6)
+            costs.append(np.mean(seconds[200:]) * 1e6)
         ratio = f"{costs[1] / costs[0]:.1f}x"
         row(f"{name}: {largest:,}", f"{costs[1]:.0f} µs", f"{ratio} that at a tenth")
 
