@@ -110,7 +110,7 @@ def _has_log(directory: Path | None) -> bool:
     """Whether `serve` left trials or clicks, which an erasure must be able to reach."""
     if directory is None or not directory.exists():
         return False
-    with closing(RocksStore(directory)) as store:
+    with closing(RocksStore(directory, recovering=True)) as store:
         return Logbook(store).used
 
 
