@@ -14,7 +14,7 @@ V = TypeVar("V")
 PartType = TypeVar("PartType", bound="Part")
 Write = tuple[bytes, bytes | None]
 
-DEFAULT_CACHE_MB = 832
+DEFAULT_CACHE_MB = 768
 SWELL = 6  # a decoded record takes about this many times its encoded size
 _BYTES_PER_RECORD = 250
 _BYTES_PER_CHANGE = 700  # stands in for a size that is not known until the commit

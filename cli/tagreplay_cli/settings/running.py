@@ -21,7 +21,7 @@ class RunningSettings:
         (), Names(), "A,B|FILE", "Users to leave out, or a file with one a line."
     )
     state: Path | None = option(None, FOLDER, "DIR", "Keep the state here, and continue from it.")
-    cache_mb: int = option(832, click.IntRange(1), "N", "Memory for cached state.")
+    cache_mb: int = option(768, click.IntRange(1), "N", "Memory for cached state.")
     commit_interval: float = option(
         2.0, click.FloatRange(0), "SECONDS", "Least time between commits."
     )
