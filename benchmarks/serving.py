@@ -162,7 +162,7 @@ async def _load(port, posts, seed, event_rates):
     gc.freeze()  # or the pauses of this process would count as the server's
     await latencies("just after the start", event_rates[0], 10)
     for rate in event_rates:
-        phase, rounds = f"{rate} events a second", []
+        phase, rounds = f"events at {rate} a second", []
         await latencies(phase, rate, SECONDS)
         for _ in range(ROUNDS):
             background = asyncio.create_task(pool.steadily(arriving, rate, 3))

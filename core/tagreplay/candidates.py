@@ -31,13 +31,18 @@ def count_candidates(
     return counts
 
 
-def yields(folksonomy: Folksonomy, view: Interaction, tag: str) -> bool:
-    if tag in listed_tags(folksonomy, view):
-        return True
-    cloud, time = _cloud(folksonomy, view), view.time
-    return cloud is not None and (
-        cloud.since.get(tag, time) < time or tag in cloud.ended_tags(time)
-    )
+class Expansion:
+    """The tags that one interaction yields, for asking about several."""
+
+    def __init__(self, folksonomy: Folksonomy, view: Interaction) -> None:
+        self._tags, self._time = listed_tags(folksonomy, view), view.time
+        self._cloud = _cloud(folksonomy, view)
+
+    def __contains__(self, tag: str) -> bool:
+        cloud, time = self._cloud, self._time
+        if tag in self._tags or cloud is None:
+            return tag in self._tags
+        return cloud.since.get(tag, time) < time or tag in cloud.ended_tags(time)
 
 
 def listed_tags(folksonomy: Folksonomy, view: Interaction) -> tuple[str, ...]:

@@ -98,7 +98,9 @@ class LrNBll(LrN, frozen=True):
 def viewing_reason(query: Query, views: list[Interaction], tag: str) -> str | None:
     """The latest of the views that yields the tag, in plain words."""
     for view in reversed(views):
-        if candidates.yields(query.folksonomy, view, tag):
+        if (yielded := query.memo.get(id(view))) is None:
+            yielded = query.memo[id(view)] = candidates.Expansion(query.folksonomy, view)
+        if tag in yielded:
             searched = view.query and tag in query.folksonomy.cleaner.terms(view.query)
             action = _ACTIONS["search" if searched else view.page]
             return f"{action} {ago(query.time - view.time)}"
