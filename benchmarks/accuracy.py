@@ -10,7 +10,7 @@ from statistics import fmean
 
 from tagreplay import Cleaning, Pipeline
 from tagreplay.recommenders import line_up
-from tagreplay_cli.serving import warm_up
+from tagreplay_cli.wiring.serving import warm_up
 from tagreplay_producers.intake import Intake
 
 BASELINES = "bll", "lr-t+bll", "bll+mp-r", "bll-ac+mp-r"

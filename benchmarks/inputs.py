@@ -6,8 +6,8 @@ from urllib.parse import quote_plus
 
 from tagreplay import Interaction
 from tagreplay.events import json_lines
+from tagreplay_producers.ordering.traffic import Traffic
 from tagreplay_producers.synthetic import synthetic_traffic
-from tagreplay_producers.traffic import Traffic
 
 AGENT = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from formats import FILES
 from inputs import ordered
 from measure import row, timed
+from tagreplay_producers.files.source import ReadOptions, Source
 from tagreplay_producers.formats import FORMATS, access_log
 from tagreplay_producers.intake import Intake
 from tagreplay_producers.site import Site
-from tagreplay_producers.source import ReadOptions, Source
 
 
 def readers(folder, posts, seed):

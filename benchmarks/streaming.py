@@ -13,11 +13,11 @@ import numpy as np
 
 from inputs import write_jsonl
 from measure import command, finish, row, start
-from tagreplay.envelopes import Metrics
-from tagreplay_producers.bus.clients import Reader
-from tagreplay_streams.following import MetricsFeed
+from tagreplay_producers.kafka.clients import Reader
+from tagreplay_producers.kafka.envelopes import Metrics
+from tagreplay_streams.subscribers.metrics import MetricsFeed
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from brokers import OUTSIDE, Server, Topics
 
 PEER = [os.environ.get("PEERS_PYTHON", sys.executable), str(Path(__file__).with_name("peers.py"))]

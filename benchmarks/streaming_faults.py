@@ -12,7 +12,7 @@ from itertools import zip_longest
 from inputs import write_jsonl
 from measure import command, finish, row, start
 from streaming import Topics, broker, speed_for
-from tagreplay_producers.bus.clients import Reader
+from tagreplay_producers.kafka.clients import Reader
 
 KILLS = 30
 PARTITIONS = "--partitions", 4

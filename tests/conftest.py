@@ -21,7 +21,8 @@ settings.load_profile("seeded")
 def _compiled_code_on_disk():
     """Or the first server to start would compile it, while a test is waiting."""
     script = (
-        "from tagreplay.recommenders import line_up; from tagreplay_cli.serving import warm_up; "
+        "from tagreplay.recommenders import line_up; "
+        "from tagreplay_cli.wiring.serving import warm_up; "
         "warm_up(line_up(['bll+mp-r', 'learned']))"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -39,7 +39,7 @@ def commands() -> None:
 @with_settings("size", "seed", "recommenders", *STATE, *PACING, *OUTPUT, *SERVING)
 def demo(settings: Settings) -> None:
     """Replay seeded synthetic traffic. It needs no files."""
-    from tagreplay_cli.replay import run_replay
+    from tagreplay_cli.commands.replay import run_replay
 
     run_replay(settings, None)
 
@@ -49,7 +49,7 @@ def demo(settings: Settings) -> None:
 @with_settings("recommenders", *INPUT, *CLEANING, *STATE, "partitions", *PACING, *OUTPUT, *SERVING)
 def replay(settings: Settings, files: tuple[Path, ...]) -> None:
     """Replay files and folders in time order, and score a suggestion for every post."""
-    from tagreplay_cli.replay import run_replay
+    from tagreplay_cli.commands.replay import run_replay
 
     run_replay(settings, files)
 
@@ -59,7 +59,7 @@ def replay(settings: Settings, files: tuple[Path, ...]) -> None:
 @with_settings("plain", *ONCE, *PACING, *TOPICS, *KAFKA)
 def produce(settings: Settings, files: tuple[Path, ...]) -> None:
     """Replay files and folders into Kafka."""
-    from tagreplay_cli.streaming.produce import run_produce
+    from tagreplay_cli.commands.produce import run_produce
 
     run_produce(settings, files)
 
@@ -68,7 +68,7 @@ def produce(settings: Settings, files: tuple[Path, ...]) -> None:
 @with_settings("recommenders", *CLEANING, *STATE, *MOVING, "window", "until_end", *SERVING, *KAFKA)
 def worker(settings: Settings) -> None:
     """Suggest and score on Kafka, as one of a group of workers."""
-    from tagreplay_cli.streaming.worker import run_worker
+    from tagreplay_cli.commands.worker import run_worker
 
     run_worker(settings)
 
@@ -77,7 +77,7 @@ def worker(settings: Settings) -> None:
 @with_settings("k", "predictions", "json", "until_end", *SERVING, *KAFKA)
 def monitor(settings: Settings) -> None:
     """Follow the workers' results."""
-    from tagreplay_cli.streaming.monitor import run_monitor
+    from tagreplay_cli.commands.monitor import run_monitor
 
     run_monitor(settings)
 
@@ -86,7 +86,7 @@ def monitor(settings: Settings) -> None:
 @with_settings("lateness", "site", "schema_registry", "until_end", *TOPICS, *SERVING, *KAFKA)
 def bridge(settings: Settings) -> None:
     """Feed the workers from existing topics, named under [[sources]] in the settings file."""
-    from tagreplay_cli.streaming.bridge import run_bridge
+    from tagreplay_cli.commands.bridge import run_bridge
 
     run_bridge(settings)
 
@@ -95,7 +95,7 @@ def bridge(settings: Settings) -> None:
 @with_settings("recommenders", "site", *CLEANING, *STATE, "k", "window", *SERVING)
 def serve(settings: Settings) -> None:
     """Take events and give suggestions over HTTP."""
-    from tagreplay_cli.serve import run_serve
+    from tagreplay_cli.commands.serve import run_serve
 
     run_serve(settings)
 
@@ -105,7 +105,7 @@ def serve(settings: Settings) -> None:
 @with_settings(*ONCE, *CLEANING, "json")
 def inspect(settings: Settings, files: tuple[Path, ...]) -> None:
     """Say what the files hold, and what would be dropped."""
-    from tagreplay_cli.inspect import run_inspect
+    from tagreplay_cli.commands.inspect import run_inspect
 
     run_inspect(settings, files)
 
@@ -115,7 +115,7 @@ def inspect(settings: Settings, files: tuple[Path, ...]) -> None:
 @with_settings(*ONCE, "output")
 def convert(settings: Settings, files: tuple[Path, ...]) -> None:
     """Write the files' events as sorted canonical JSON Lines."""
-    from tagreplay_cli.convert import run_convert
+    from tagreplay_cli.commands.convert import run_convert
 
     run_convert(settings, files)
 
@@ -125,7 +125,7 @@ def convert(settings: Settings, files: tuple[Path, ...]) -> None:
 @with_settings("recommenders", *ONCE, *CLEANING, "output", "json")
 def study(settings: Settings, files: tuple[Path, ...]) -> None:
     """Redo the paper's study: tune on the first half, test on the second, write a report."""
-    from tagreplay_cli.studies import run_study
+    from tagreplay_cli.commands.studies import run_study
 
     run_study(settings, files)
 
@@ -135,7 +135,7 @@ def study(settings: Settings, files: tuple[Path, ...]) -> None:
 @with_settings("test", "split", "seed", "core", "recommenders", *ONCE, *CLEANING, "output", "json")
 def holdout(settings: Settings, files: tuple[Path, ...]) -> None:
     """Learn a training set, and answer for held-out posts."""
-    from tagreplay_cli.studies import run_holdout
+    from tagreplay_cli.commands.studies import run_holdout
 
     run_holdout(settings, files)
 
@@ -143,7 +143,7 @@ def holdout(settings: Settings, files: tuple[Path, ...]) -> None:
 @commands.command()
 def recommenders() -> None:
     """List the recommenders and their parameters."""
-    from tagreplay_cli.studies import list_recommenders
+    from tagreplay_cli.commands.studies import list_recommenders
 
     list_recommenders()
 
@@ -158,7 +158,7 @@ def state() -> None:
 @with_settings("json")
 def info(settings: Settings, directory: Path) -> None:
     """Say what a state holds. It may be in use."""
-    from tagreplay_cli.state import print_info
+    from tagreplay_cli.commands.state import print_info
 
     print_info(directory, as_json=settings.json)
 
@@ -198,7 +198,7 @@ def main() -> None:
         sys.exit(130)
     except Exception as error:
         from tagreplay.errors import TagreplayError
-        from tagreplay_consumers.terminal import printable
+        from tagreplay_consumers.reports.terminal import printable
 
         if not isinstance(error, TagreplayError | OSError):
             raise

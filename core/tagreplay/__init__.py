@@ -1,14 +1,14 @@
 """Tag suggestions from a site's posts and page views, scored as they are made."""
 
-from tagreplay.cleaning import Cleaning
 from tagreplay.engine import Prediction
 from tagreplay.errors import InputError, SettingsError, StateError, TagreplayError
-from tagreplay.evaluator import Report
+from tagreplay.evaluation.totals import Report
 from tagreplay.events import Concept, Delete, Erase, Interaction, Membership, Post, Request, Spam
 from tagreplay.indexes import Index
 from tagreplay.pipeline import Pipeline
 from tagreplay.posts import StoredPost
 from tagreplay.recommenders import Query, Recommender, Suggestion
+from tagreplay.text.cleaning import Cleaning
 
 __all__ = [
     "Cleaning",

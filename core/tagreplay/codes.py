@@ -2,7 +2,7 @@
 
 from hashlib import blake2b
 
-from tagreplay.memo import Memo
+from tagreplay.text.memo import Memo
 
 KINDS = 16  # a code is a multiple of this, which leaves room to say what it is the code of
 

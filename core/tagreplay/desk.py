@@ -9,8 +9,8 @@ from msgspec import Struct
 from tagreplay.engine import Engine, Output, Prediction
 from tagreplay.errors import TagreplayError
 from tagreplay.events import Delete, Erase, Event, Post, RawEvent, Spam
+from tagreplay.experiments.impressions import DEFAULT_ENTRIES, ImpressionLog
 from tagreplay.folksonomy import Folksonomy
-from tagreplay.logbook import DEFAULT_ENTRIES, Logbook
 from tagreplay.personal import Profiles
 
 Result = TypeVar("Result", bound=Output)
@@ -48,7 +48,7 @@ class Desk:
         """With a `secret`, pseudonyms outlast a state that is rebuilt."""
         self.engine, self._tell, self.owns = engine, tell, owns
         self._secret = secret
-        self.logbook = Logbook(engine.state.store, log_entries)
+        self.logbook = ImpressionLog(engine.state.store, log_entries)
 
     def present(self) -> Folksonomy:
         """The folksonomy with every accepted event in it."""

@@ -12,15 +12,15 @@ from operator import not_
 
 from msgspec import Struct, structs
 
-from tagreplay.cleaning import Cleaning
 from tagreplay.errors import InputError, SettingsError, quoted
+from tagreplay.evaluation.metrics import MAX_K
 from tagreplay.events import Change, Concept, Erase, Event, Interaction, Post, Spam
 from tagreplay.indexes import Index
 from tagreplay.manifest import open_folksonomy, stored_counts
-from tagreplay.metrics import MAX_K
 from tagreplay.moment import Moment, is_new
 from tagreplay.recommenders import Learner, Query, Recommender, Suggestion
-from tagreplay.state import State, Table
+from tagreplay.state.tables import State, Table
+from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import INSTANT
 
 

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from tagreplay.cleaning import Cleaner
 from tagreplay.errors import SettingsError
 from tagreplay.events import Change, Concept, Delete, Erase, Membership, Post, Spam
 from tagreplay.indexes import Index
 from tagreplay.posts import StoredPost, Version
 from tagreplay.resources import Resource
-from tagreplay.state import State, Table
+from tagreplay.state.tables import State, Table
+from tagreplay.text.cleaning import Cleaner
 from tagreplay.windows import Reach, Windows
 
 IndexType = TypeVar("IndexType", bound=Index)

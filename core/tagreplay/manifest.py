@@ -8,12 +8,12 @@ from functools import reduce
 import msgspec
 from msgspec import Struct
 
-from tagreplay.cleaning import Cleaner, Cleaning
 from tagreplay.errors import StateError
 from tagreplay.folksonomy import Folksonomy
 from tagreplay.indexes.base import Index, table_prefix
 from tagreplay.recommenders import Recommender
-from tagreplay.state import State, Table
+from tagreplay.state.tables import State, Table
+from tagreplay.text.cleaning import Cleaner, Cleaning
 from tagreplay.windows import Reach
 
 FORMAT = 1

@@ -13,7 +13,7 @@ from tagreplay.folksonomy import Folksonomy
 from tagreplay.indexes import Index
 from tagreplay.posts import StoredPost
 from tagreplay.ranking import by_score
-from tagreplay.state import Table
+from tagreplay.state.tables import Table
 
 Key = TypeVar("Key", str, int)
 MOST_POSTS = 5000  # of the other user, the newest first

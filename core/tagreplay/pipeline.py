@@ -8,14 +8,14 @@ from typing import Self
 
 import msgspec
 
-from tagreplay.cleaning import Cleaning
 from tagreplay.engine import Engine, Prediction
 from tagreplay.errors import InputError, StateError
-from tagreplay.evaluator import DEFAULT_WINDOW, Evaluator, Report
+from tagreplay.evaluation.totals import DEFAULT_WINDOW, Evaluator, Report
 from tagreplay.events import Event, RawEvent, Request, Router, parse_event
 from tagreplay.indexes import Index
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, line_up
-from tagreplay.state import DEFAULT_CACHE_MB, MemoryStore, State, Store
+from tagreplay.state.tables import DEFAULT_CACHE_MB, MemoryStore, State, Store
+from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import FUTURE_ALLOWANCE
 
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from tagreplay.state import Store, Table, Write
+from tagreplay.state.tables import Store, Table, Write
 
 
 class Summarised(Protocol):

@@ -7,7 +7,7 @@ from operator import attrgetter
 from msgspec import Struct, structs
 
 from tagreplay.events import Interaction
-from tagreplay.state import State, Table
+from tagreplay.state.tables import State, Table
 
 _time = attrgetter("time")
 _OWNED = "user", "detail", "copy", "concept"

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Router
-from tagreplay_producers.chunks import read_lines
-from tagreplay_producers.follow import FollowedTraffic, can_follow
+from tagreplay_producers.files.chunks import read_lines
+from tagreplay_producers.files.follow import FollowedTraffic, can_follow
+from tagreplay_producers.files.processes import Cores
+from tagreplay_producers.files.source import ReadOptions, Reject, Source
 from tagreplay_producers.formats import FORMATS, json_table, table
-from tagreplay_producers.parcels import Parcel, pack
-from tagreplay_producers.processes import Cores
-from tagreplay_producers.source import ReadOptions, Reject, Source
-from tagreplay_producers.traffic import Traffic
+from tagreplay_producers.ordering.batches import Batch, pack
+from tagreplay_producers.ordering.traffic import Traffic
 
 
 class Intake:
@@ -62,13 +62,13 @@ class Intake:
 
     def _read_group(self, sources: list[Source], traffic: Traffic, cores: Cores) -> None:
         for source, part in FORMATS[sources[0].format].read(sources):
-            parcels: Iterable[Parcel]
+            batches: Iterable[Batch]
             if isinstance(part, list):
-                parcels = [pack(source.name, part, self._site)]
+                batches = [pack(source.name, part, self._site)]
             else:
-                parcels = read_lines(source, part, self._site, cores)
-            for parcel in parcels:
-                traffic.add_parcel(source.origin, parcel)
+                batches = read_lines(source, part, self._site, cores)
+            for batch in batches:
+                traffic.add_batch(source.origin, batch)
                 self._on_progress(len(traffic))
         for source in sources:
             self._finish(source)

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from tagreplay.errors import SettingsError, quoted
 from tagreplay.events import MAX_TAG, MAX_TAGS, MAX_TEXT, Interaction, Page, Request
-from tagreplay_producers.routes import UNMATCHED, Fields, Route, Routes
+from tagreplay_producers.weblogs.routes import UNMATCHED, Fields, Route, Routes
 
 BUILT_IN = Path(__file__).with_name("sites")
 _CACHED_PAGES, _CACHED_LENGTH = 1 << 16, 512

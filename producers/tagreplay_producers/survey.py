@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tagreplay.blocks import Block
-from tagreplay.cleaning import Cleaner
 from tagreplay.events import Event, Interaction, Post
+from tagreplay.text.cleaning import Cleaner
 from tagreplay.times import format_time
 
 _FIRST = 5

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from tagreplay.errors import StateError
-from tagreplay.state import State
-from tagreplay_streams.journal import Entry, Journal, read_entries, uncommitted
+from tagreplay.state.tables import State
+from tagreplay_streams.embedded.write_ahead_log import Entry, Journal, read_entries, uncommitted
 from tagreplay_streams.store import RocksStore, RocksView
 
 _ATTEMPTS = 5

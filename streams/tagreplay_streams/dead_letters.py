@@ -4,7 +4,7 @@ import base64
 
 import orjson
 
-from tagreplay_producers.bus.clients import Record
+from tagreplay_producers.kafka.clients import Record
 
 _MOST_BYTES = 1 << 19
 

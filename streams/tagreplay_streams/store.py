@@ -12,7 +12,7 @@ from typing import Any, cast
 import rocksdict
 
 from tagreplay.errors import StateError
-from tagreplay.state import Write
+from tagreplay.state.tables import Write
 
 JOURNAL = "journal"
 _LARGEST_BATCH = 4 << 20

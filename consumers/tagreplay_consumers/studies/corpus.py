@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from tagreplay.blocks import Block
-from tagreplay.cleaning import Cleaning
 from tagreplay.engine import Engine
 from tagreplay.posts import StoredPost
 from tagreplay.recommenders import Recommender
-from tagreplay.state import MemoryStore, State
+from tagreplay.state.tables import MemoryStore, State
+from tagreplay.text.cleaning import Cleaning
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from statistics import fmean, harmonic_mean
 from msgspec import structs
 
 from tagreplay.errors import InputError
+from tagreplay.evaluation.metrics import MAX_K, outcome, result
 from tagreplay.events import Post
-from tagreplay.metrics import MAX_K, outcome, result
 from tagreplay.posts import StoredPost
 from tagreplay.recommenders import Learner, Recommender
 from tagreplay.windows import Reach

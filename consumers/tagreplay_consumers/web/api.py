@@ -10,7 +10,7 @@ from tagreplay import personal
 from tagreplay.desk import Desk, Incoming
 from tagreplay.errors import InputError
 from tagreplay.events import Concept, Delete, Interaction, Post, Request, parse_event
-from tagreplay.logbook import Click
+from tagreplay.experiments.impressions import Click
 from tagreplay.partitioning import partition_of
 from tagreplay_consumers.web import schema
 from tagreplay_consumers.web.backend import Backend

@@ -12,10 +12,10 @@ from typing import Annotated, Any
 from aiohttp import web
 from msgspec import UNSET, Meta, Struct, UnsetType, structs
 
-from tagreplay.online import Standing
+from tagreplay.evaluation.curves import BASELINE, MEASURES, K, Overview
+from tagreplay.experiments.arms import Standing
 from tagreplay.times import format_time
-from tagreplay.trends import BASELINE, MEASURES, K, Overview
-from tagreplay_consumers.summary import NOT_SCORED, Summary
+from tagreplay_consumers.reports.summary import NOT_SCORED, Summary
 from tagreplay_consumers.web.guard import PAGE, PUBLIC, Guard, is_locked
 from tagreplay_consumers.web.replies import RefusalError, body, reply
 from tagreplay_producers.pacing import Pacer

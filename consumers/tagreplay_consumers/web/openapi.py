@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from tagreplay.events import RawEvent
-from tagreplay.logbook import Click
+from tagreplay.experiments.impressions import Click
 from tagreplay.personal import Ranking
 from tagreplay_consumers.web import schema
 from tagreplay_consumers.web.replies import MAX_BATCH

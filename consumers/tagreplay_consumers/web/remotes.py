@@ -13,7 +13,7 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from tagreplay.desk import Feedback
-from tagreplay.logbook import Answer
+from tagreplay.experiments.impressions import Answer
 from tagreplay_consumers.web.schema import Tag
 
 _MAX_REPLY = 1 << 16

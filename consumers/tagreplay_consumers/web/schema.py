@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from tagreplay.events import MAX_TAG, Name, Text
-from tagreplay.logbook import Entry
+from tagreplay.experiments.impressions import Entry
 from tagreplay.personal import SimilarUser
 from tagreplay.recommenders import Suggestion
 

@@ -13,9 +13,9 @@ from msgspec import Meta, Struct
 
 from tagreplay.desk import Desk, UnavailableError
 from tagreplay.errors import SettingsError, quoted
-from tagreplay.logbook import DEFAULT_ENTRIES, Answer, Trial
+from tagreplay.evaluation.curves import K
+from tagreplay.experiments.impressions import DEFAULT_ENTRIES, Answer, Trial
 from tagreplay.recommenders import Suggestion
-from tagreplay.trends import K
 from tagreplay_consumers.web.backend import Backend
 from tagreplay_consumers.web.remotes import Question, Remotes
 from tagreplay_consumers.web.schema import Suggested, SuggestQuery

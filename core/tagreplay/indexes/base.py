@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from tagreplay.cleaning import Cleaner
 from tagreplay.posts import StoredPost
-from tagreplay.state import SWELL, State, Table
+from tagreplay.state.tables import SWELL, State, Table
 from tagreplay.summaries import Summarised, SummarisedTable
+from tagreplay.text.cleaning import Cleaner
 
 V = TypeVar("V")
 S = TypeVar("S", bound=Summarised)

@@ -12,8 +12,8 @@ from msgspec import Struct
 from tagreplay.activation import Activations, FrozenActivations
 from tagreplay.codes import code_of
 from tagreplay.indexes.base import Index
-from tagreplay.memo import Memo
 from tagreplay.posts import StoredPost
+from tagreplay.text.memo import Memo
 
 _USE = struct.Struct("dq")
 _pack_time, _pack_code = struct.Struct("d").pack, struct.Struct("q").pack

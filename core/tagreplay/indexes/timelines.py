@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from tagreplay.indexes.base import Index
 from tagreplay.posts import StoredPost
-from tagreplay.state import Table
+from tagreplay.state.tables import Table
 
 Entry = tuple[float, str, tuple[str, ...]]  # time, resource, tags
 

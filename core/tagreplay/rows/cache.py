@@ -8,7 +8,7 @@ import numpy as np
 from tagreplay.kernels import Ints, Kernel
 from tagreplay.rows import heap
 from tagreplay.rows.heap import BUSY, CHANGED, COMPLETE, FREE, PLACES, ROWS, SHORT, SIZE, WANTED
-from tagreplay.state import Store, Write
+from tagreplay.state.tables import Store, Write
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -9,11 +9,11 @@ from itertools import repeat
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import MAX_TEXT, RawEvent, Request
 from tagreplay.times import TIME_LIMIT
-from tagreplay_producers.dates import Dates
+from tagreplay_producers.files.dates import Dates
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches, LineParser
-from tagreplay_producers.log_format import LogFormat, field_name
-from tagreplay_producers.log_users import LogUsers
-from tagreplay_producers.source import Source
+from tagreplay_producers.weblogs.log_format import LogFormat, field_name
+from tagreplay_producers.weblogs.log_users import LogUsers
 
 Columns = Mapping[str, Sequence[str]]
 _COMMON = '%h %l %u %t "%r" %>s %b'

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Protocol
 
 from tagreplay.events import RawEvent
-from tagreplay_producers.source import Source
+from tagreplay_producers.files.source import Source
 
 # From the number of a first line, and whole lines, to their events.
 LineParser = Callable[[int, str], list[RawEvent]]

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from tagreplay.errors import InputError
+from tagreplay_producers.files.lookup import Lookup
+from tagreplay_producers.files.source import MAX_LINE, UNDECODED, Source
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.lookup import Lookup
-from tagreplay_producers.rows import SEPARATORS, Rows, split_cells
-from tagreplay_producers.source import MAX_LINE, UNDECODED, Source
-from tagreplay_producers.tables import Table, read_tables
+from tagreplay_producers.tabular.rows import SEPARATORS, Rows, split_cells
+from tagreplay_producers.tabular.tables import Table, read_tables
 
 _CELL = re.compile(r"((?:[^\t\\]++|\\.)*+)\t", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)

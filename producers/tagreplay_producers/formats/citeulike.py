@@ -2,10 +2,10 @@
 
 import re
 
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.rows import SEPARATORS, Rows, split_cells
-from tagreplay_producers.source import Source
-from tagreplay_producers.tables import Table, read_tables
+from tagreplay_producers.tabular.rows import SEPARATORS, Rows, split_cells
+from tagreplay_producers.tabular.tables import Table, read_tables
 
 # The date tells these lines from TagRec's, whose user comes first.
 _START = re.compile(rf'"?[\d.]++"?([{SEPARATORS}]) ?"?[0-9a-fA-F]{{32}}"?\1 ?"?\d{{1,4}}[-/. ]')

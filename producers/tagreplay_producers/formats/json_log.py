@@ -5,12 +5,12 @@ from itertools import starmap
 
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import RawEvent
-from tagreplay_producers import json_records
+from tagreplay_producers.files import json_records
+from tagreplay_producers.files.json_records import Record
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches, LineParser, batches
-from tagreplay_producers.json_records import Record
-from tagreplay_producers.log_users import LogUsers
-from tagreplay_producers.rows import column_name
-from tagreplay_producers.source import Source
+from tagreplay_producers.tabular.rows import column_name
+from tagreplay_producers.weblogs.log_users import LogUsers
 
 ROLES = ("time", "url", "status", "method", "referer", "agent")  # that `--columns` may name
 # Column names, so `request.headers.User-Agent` is `requestheadersuseragent`.

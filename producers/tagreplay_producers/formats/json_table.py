@@ -1,10 +1,10 @@
 """A table of posts or tag assignments as JSON objects."""
 
-from tagreplay_producers import json_records
-from tagreplay_producers.columns import table_kind
+from tagreplay_producers.files import json_records
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.source import Source
-from tagreplay_producers.tables import Table, explain_columns, read_tables
+from tagreplay_producers.tabular.columns import table_kind
+from tagreplay_producers.tabular.tables import Table, explain_columns, read_tables
 
 
 def recognises(source: Source) -> bool:

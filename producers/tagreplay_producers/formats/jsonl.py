@@ -7,9 +7,9 @@ from typing import get_args
 import msgspec
 
 from tagreplay.events import RawEvent, missing_field
-from tagreplay_producers import json_records
+from tagreplay_producers.files import json_records
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches, LineParser, batches
-from tagreplay_producers.source import Source
 
 _decoder = msgspec.json.Decoder(RawEvent)
 _TYPES = [kind.__name__.lower() for kind in get_args(RawEvent)]

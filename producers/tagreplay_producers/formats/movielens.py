@@ -3,11 +3,11 @@
 import re
 
 from tagreplay.errors import InputError
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches
 from tagreplay_producers.formats.table import latin_1
-from tagreplay_producers.rows import Rows
-from tagreplay_producers.source import Source
-from tagreplay_producers.tables import Table, read_tables
+from tagreplay_producers.tabular.rows import Rows
+from tagreplay_producers.tabular.tables import Table, read_tables
 
 _IDS = r"(?P<user>\d+)::(?P<resource>\d+)::"
 _RATINGS = re.compile(_IDS + r"(?P<rating>\d(?:\.\d)?)::(?P<time>\d+)")

@@ -5,10 +5,10 @@ from html.parser import HTMLParser
 from pathlib import PurePath
 from typing import Any
 
+from tagreplay_producers.files.source import MAX_LINE, Source
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.rows import Rows
-from tagreplay_producers.source import MAX_LINE, Source
-from tagreplay_producers.tables import Table, read_tables
+from tagreplay_producers.tabular.rows import Rows
+from tagreplay_producers.tabular.tables import Table, read_tables
 
 _MARK = re.compile(r"<!DOCTYPE\s+NETSCAPE-Bookmark|<DT>\s*<A\s[^<>]*ADD_DATE=", re.IGNORECASE)
 # Exporters leave the `&` of a URL bare, and `&copy=1` must not turn into a copyright sign.

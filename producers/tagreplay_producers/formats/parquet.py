@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tagreplay.errors import InputError
-from tagreplay_producers.columns import find_roles
+from tagreplay_producers.files.processes import Child, ChildDiedError
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.processes import Child, ChildDiedError
-from tagreplay_producers.rows import Rows, column_name
-from tagreplay_producers.source import Source
-from tagreplay_producers.tables import Table, read_tables
+from tagreplay_producers.tabular.columns import find_roles
+from tagreplay_producers.tabular.rows import Rows, column_name
+from tagreplay_producers.tabular.tables import Table, read_tables
 
 if TYPE_CHECKING:
     from polars import LazyFrame

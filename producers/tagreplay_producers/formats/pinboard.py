@@ -1,11 +1,11 @@
 """Pinboard's JSON export."""
 
-from tagreplay_producers import json_records
+from tagreplay_producers.files import json_records
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches
 from tagreplay_producers.formats.netscape import exporter
-from tagreplay_producers.rows import Rows
-from tagreplay_producers.source import Source
-from tagreplay_producers.tables import Table, read_tables
+from tagreplay_producers.tabular.rows import Rows
+from tagreplay_producers.tabular.tables import Table, read_tables
 
 _COLUMNS = ["user", "href", "time", "tags", "title", "shared"]
 

@@ -9,11 +9,11 @@ from contextlib import closing
 
 from tagreplay.errors import InputError
 from tagreplay.events import RawEvent
+from tagreplay_producers.files.lookup import Lookup
+from tagreplay_producers.files.source import Source
+from tagreplay_producers.files.xml_rows import xml_rows
 from tagreplay_producers.formats.base import Batches, batches
-from tagreplay_producers.lookup import Lookup
-from tagreplay_producers.rows import Rows, delimited_rows, find_header, identifier
-from tagreplay_producers.source import Source
-from tagreplay_producers.xml_rows import xml_rows
+from tagreplay_producers.tabular.rows import Rows, delimited_rows, find_header, identifier
 
 _ROOT = re.compile(r"<(posts|comments)\b[^<]{0,1000}(?:<!--[^<]*)?<row\s")
 _TAG = re.compile(r"[^<>|]+")

@@ -1,11 +1,11 @@
 """Delimited text with a header: CSV, TSV, MovieLens's .csv files and HetRec's .dat files."""
 
 from tagreplay.errors import InputError
-from tagreplay_producers.columns import find_roles, table_kind
+from tagreplay_producers.files.source import UNDECODED, Source
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.rows import Header, Rows, delimited_rows, find_header
-from tagreplay_producers.source import UNDECODED, Source
-from tagreplay_producers.tables import Table, explain_columns, read_tables
+from tagreplay_producers.tabular.columns import find_roles, table_kind
+from tagreplay_producers.tabular.rows import Header, Rows, delimited_rows, find_header
+from tagreplay_producers.tabular.tables import Table, explain_columns, read_tables
 
 _HETREC = (
     {"tagid", "tagvalue"},

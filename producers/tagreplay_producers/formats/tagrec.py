@@ -3,10 +3,10 @@
 import re
 from urllib.parse import unquote
 
+from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.rows import SEPARATORS, Rows, split_cells
-from tagreplay_producers.source import Source
-from tagreplay_producers.tables import Table, read_tables
+from tagreplay_producers.tabular.rows import SEPARATORS, Rows, split_cells
+from tagreplay_producers.tabular.tables import Table, read_tables
 
 # TagRec does not double a quote within a tag, so its own lines are not quite CSV.
 _LINE = re.compile(r'\s*"([^"]*)";"([^"]*)";"([^"]*)";"((?:[^"]++|"(?!;|\s*$))*+)"(?:;.*|\s*)')

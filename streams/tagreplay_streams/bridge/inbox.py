@@ -7,7 +7,7 @@ from tagreplay.desk import Incoming
 from tagreplay.errors import InputError
 from tagreplay.events import RawEvent
 from tagreplay.times import INSTANT
-from tagreplay_producers.bus.clients import Record
+from tagreplay_producers.kafka.clients import Record
 
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Incoming).decode

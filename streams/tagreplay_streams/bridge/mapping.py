@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tagreplay.errors import InputError, SettingsError
 from tagreplay.events import RawEvent, missing_field, parse_event
-from tagreplay_producers.bus.clients import Record
+from tagreplay_producers.kafka.clients import Record
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _canonical = msgspec.json.Decoder(RawEvent).decode

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from tagreplay.events import Event
 from tagreplay.times import HOUR
-from tagreplay_producers.bus.clients import Place
+from tagreplay_producers.kafka.clients import Place
 
 _time = itemgetter(0)
 

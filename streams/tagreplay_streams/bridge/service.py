@@ -9,14 +9,14 @@ from contextlib import ExitStack, closing
 import msgspec
 from msgspec import Struct
 
-from tagreplay.envelopes import InputCounts
 from tagreplay.errors import BusError, InputError, SettingsError
 from tagreplay.events import Event, RawEvent, Request, Router
 from tagreplay.times import FUTURE_ALLOWANCE
-from tagreplay_producers.bus.broker import Broker
-from tagreplay_producers.bus.clients import Place, Reader, Record
-from tagreplay_producers.bus.lease import latest_note
-from tagreplay_producers.bus.sequencer import Sequencer
+from tagreplay_producers.kafka.broker import Broker
+from tagreplay_producers.kafka.clients import Place, Reader, Record
+from tagreplay_producers.kafka.envelopes import InputCounts
+from tagreplay_producers.kafka.lease import latest_note
+from tagreplay_producers.kafka.sequencer import Sequencer
 from tagreplay_streams.bridge.inbox import InboxMapper
 from tagreplay_streams.bridge.mapping import Mapper
 from tagreplay_streams.bridge.merge import Lane, Merge, Position

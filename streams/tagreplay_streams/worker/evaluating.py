@@ -5,11 +5,11 @@ from collections import Counter
 import msgspec
 
 from tagreplay.engine import Withdrawal
-from tagreplay.envelopes import Metrics, Notice, Progress, decode_batches, is_next
-from tagreplay.evaluator import Evaluator
-from tagreplay.state import State, Table
+from tagreplay.evaluation.totals import Evaluator
+from tagreplay.state.tables import State, Table
+from tagreplay_producers.kafka.envelopes import Metrics, Notice, Progress, decode_batches, is_next
 from tagreplay_streams.cadence import Cadence
-from tagreplay_streams.worker.stage import Stage
+from tagreplay_streams.worker.processor import Processor
 
 
 class _Tally(msgspec.Struct):
@@ -19,7 +19,7 @@ class _Tally(msgspec.Struct):
     notices: dict[int, Notice] = {}
 
 
-class EvaluatorStage(Stage):
+class EvaluatorProcessor(Processor):
     """The one partition of `predictions`."""
 
     def __init__(self, state: State, window: float, count: int) -> None:

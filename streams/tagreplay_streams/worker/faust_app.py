@@ -12,7 +12,7 @@ from faust.types import TP
 from mode.threads import WorkerThread
 
 from tagreplay.errors import BusError
-from tagreplay_producers.bus.broker import MAX_RECORD_BYTES, Broker
+from tagreplay_producers.kafka.broker import MAX_RECORD_BYTES, Broker
 
 Offsets = Callable[[set[TP]], Mapping[TP, int]]
 _FETCH_WAIT_MS = 100

@@ -4,8 +4,8 @@ import hashlib
 import threading
 from contextlib import closing
 
-from tagreplay_producers.bus.broker import Broker
-from tagreplay_producers.bus.clients import Reader, Writer
+from tagreplay_producers.kafka.broker import Broker
+from tagreplay_producers.kafka.clients import Reader, Writer
 
 
 class OptOuts:

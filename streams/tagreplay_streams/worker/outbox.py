@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 
-from tagreplay.envelopes import packed_array
+from tagreplay_producers.kafka.envelopes import packed_array
 
 _RECORD_BYTES = 1 << 19
 _WAITING_BYTES = 1 << 23

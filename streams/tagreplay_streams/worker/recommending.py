@@ -8,12 +8,12 @@ import msgspec
 
 from tagreplay.desk import Desk, hidden_posts
 from tagreplay.engine import Output, Prediction
-from tagreplay.envelopes import Batch, Envelope, Notice, Progress, decode_envelope
 from tagreplay.errors import BusError
 from tagreplay.events import Event, Post
 from tagreplay.partitioning import partition_of
-from tagreplay.state import State, Table
-from tagreplay_streams.worker.stage import Stage
+from tagreplay.state.tables import State, Table
+from tagreplay_producers.kafka.envelopes import Batch, Envelope, Notice, Progress, decode_envelope
+from tagreplay_streams.worker.processor import Processor
 
 DeskFactory = Callable[[State, Callable[[str], bool]], Desk]
 _OUTPUTS_PER_BATCH = 100
@@ -21,7 +21,7 @@ _CACHED_USERS = 1 << 14  # the engine asks whose each event is, several times
 _encode = msgspec.msgpack.Encoder().encode
 
 
-class RecommenderStage(Stage):
+class RecommenderProcessor(Processor):
     """One partition of `events`."""
 
     def __init__(self, state: State, desk: DeskFactory, partition: int, count: int) -> None:

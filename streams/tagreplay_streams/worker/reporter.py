@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine
 
-from tagreplay.envelopes import Metrics
+from tagreplay_producers.kafka.envelopes import Metrics
 from tagreplay_streams.cadence import Cadence
-from tagreplay_streams.worker.evaluating import EvaluatorStage
+from tagreplay_streams.worker.evaluating import EvaluatorProcessor
 
 _BEHIND = 5.0  # seconds: totals this old are worth less than catching up
 
@@ -20,7 +20,7 @@ class Reporter:
         self._when_current = Cadence(0.03, share=0.15)
         self._when_behind = Cadence(0.5, share=0.02)
 
-    def offer(self, stage: EvaluatorStage | None, *, backlog: bool) -> None:
+    def offer(self, stage: EvaluatorProcessor | None, *, backlog: bool) -> None:
         if self._sending:
             if not self._sending.done():
                 return

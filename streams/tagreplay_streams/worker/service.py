@@ -12,20 +12,20 @@ import msgspec
 from faust.types import TP
 
 from tagreplay.desk import Desk, UnavailableError
-from tagreplay.envelopes import Metrics
-from tagreplay.state import State
-from tagreplay_producers.bus.broker import Broker
+from tagreplay.state.tables import State
+from tagreplay_producers.kafka.broker import Broker
+from tagreplay_producers.kafka.envelopes import Metrics
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.dead_letters import dead_letter
 from tagreplay_streams.store import RocksStore
-from tagreplay_streams.worker.evaluating import EvaluatorStage
+from tagreplay_streams.worker.evaluating import EvaluatorProcessor
 from tagreplay_streams.worker.faust_app import make_app
 from tagreplay_streams.worker.outbox import Outbox
-from tagreplay_streams.worker.reach import check_reach
-from tagreplay_streams.worker.recommending import DeskFactory, RecommenderStage
+from tagreplay_streams.worker.processor import Processor
+from tagreplay_streams.worker.recommending import DeskFactory, RecommenderProcessor
 from tagreplay_streams.worker.reporter import Reporter
-from tagreplay_streams.worker.shelf import Shelf
-from tagreplay_streams.worker.stage import Stage
+from tagreplay_streams.worker.retention import check_reach
+from tagreplay_streams.worker.snapshots import Snapshots
 
 T = TypeVar("T")
 _TICK = 0.01
@@ -64,7 +64,7 @@ class Observer:
 class _Slot:
     name: str
     store: RocksStore
-    stage: Stage
+    stage: Processor
     committed: int
     current_at: int = 0  # the log's end when it was opened: before it, answers would be stale
 
@@ -72,7 +72,7 @@ class _Slot:
 class Worker:
     def __init__(self, settings: WorkerSettings, observer: Observer) -> None:
         self._settings, self._observer, self._broker = settings, observer, settings.broker
-        self._shelf = Shelf(settings.directory, settings.snapshots, settings.log)
+        self._stores = Snapshots(settings.directory, settings.snapshots, settings.log)
         self._slots: dict[TP, _Slot] = {}
         self._outbox = Outbox(partial(self._send, "predictions"))
         self._reporter = Reporter(self._send_metrics)
@@ -128,7 +128,7 @@ class Worker:
     async def ask(self, partition: int, work: Callable[[Desk], T]) -> T:
         """Nothing is awaited here, so the work falls between two records or two commits."""
         slot = self._slot(partition)
-        if self._failure or slot is None or not isinstance(slot.stage, RecommenderStage):
+        if self._failure or slot is None or not isinstance(slot.stage, RecommenderProcessor):
             raise UnavailableError(f"partition {partition} has left this worker")
         return work(slot.stage.desk)
 
@@ -159,7 +159,7 @@ class Worker:
             check_reach(self._broker, {message.tp: stage.offset})
             await self._app.consumer.seek(message.tp, stage.offset)
             return
-        before = stage.engine.counts["events"] if isinstance(stage, RecommenderStage) else 0
+        before = stage.engine.counts["events"] if isinstance(stage, RecommenderProcessor) else 0
         try:
             outputs = stage.take(message.value or b"")
         except msgspec.DecodeError as error:
@@ -168,7 +168,7 @@ class Worker:
             await self._send("dead-letters", letter)
             outputs = stage.skip()
         stage.offset += 1
-        if isinstance(stage, RecommenderStage):
+        if isinstance(stage, RecommenderProcessor):
             self._observer.events += stage.engine.counts["events"] - before
         if outputs:
             await self._outbox.put(outputs)
@@ -190,7 +190,7 @@ class Worker:
                 await self._outbox.put(notices)
         if ready and self._sweeps.due:
             with self._sweeps.working():
-                self._shelf.sweep({slot.name for slot in self._slots.values()})
+                self._stores.sweep({slot.name for slot in self._slots.values()})
         commits = self._commits_in_backlog if backlog else self._commits
         if self._snapshots.due:
             with self._snapshots.working():
@@ -216,11 +216,11 @@ class Worker:
                 # 2. One atomic write moves the state together with its offset.
                 if snapshot or slot.stage.settled > slot.committed:
                     slot.committed = slot.stage.settled
-                    self._shelf.mark(slot.stage.state, slot.committed)
+                    self._stores.mark(slot.stage.state, slot.committed)
                     slot.stage.commit(purge=snapshot)
                 # 3. A snapshot copies only what is committed.
                 if snapshot:
-                    self._shelf.publish(slot.name, slot.store, slot.committed)
+                    self._stores.publish(slot.name, slot.store, slot.committed)
 
     async def _send_metrics(self, metrics: Metrics) -> None:
         self._observer.metrics(metrics)
@@ -244,7 +244,7 @@ class Worker:
             for tp in self._slots.keys() - assignment:
                 slot = self._slots.pop(tp)
                 slot.store.close()
-                self._shelf.give_up(slot.name, slot.committed)
+                self._stores.give_up(slot.name, slot.committed)
                 self._observer.note(f"{slot.name} has moved to another worker")
             new = sorted(assignment - self._slots.keys())
             for tp in new:
@@ -268,18 +268,18 @@ class Worker:
     def _open(self, tp: TP) -> _Slot:
         settings = self._settings
         name = f"{tp.topic.removeprefix(self._broker.prefix)}-{tp.partition}"
-        store = self._shelf.open(name)
+        store = self._stores.open(name)
         state = State(store, settings.cache_mb / settings.partitions)
-        stage: Stage
+        stage: Processor
         if tp.topic == self._broker.topic("events"):
-            stage = RecommenderStage(state, settings.desk, tp.partition, settings.partitions)
+            stage = RecommenderProcessor(state, settings.desk, tp.partition, settings.partitions)
         else:
-            stage = EvaluatorStage(state, settings.window, settings.partitions)
+            stage = EvaluatorProcessor(state, settings.window, settings.partitions)
             if stage.offset:
                 stage.unreported = 0  # the last metrics may never have been sent
         self._observer.note(f"{name} starts at offset {stage.offset}")
         return _Slot(name, store, stage, stage.settled)
 
-    def _evaluator(self) -> EvaluatorStage | None:
+    def _evaluator(self) -> EvaluatorProcessor | None:
         slot = self._slots.get(TP(self._broker.topic("predictions"), 0))
-        return slot.stage if slot and isinstance(slot.stage, EvaluatorStage) else None
+        return slot.stage if slot and isinstance(slot.stage, EvaluatorProcessor) else None

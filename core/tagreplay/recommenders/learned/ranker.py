@@ -25,7 +25,7 @@ from tagreplay.recommenders.learned.network import HABITS, Network
 from tagreplay.recommenders.learned.pool import COLUMNS, MOST_FOUND, PREVIOUS_TIME
 from tagreplay.recommenders.learned.reasons import reason
 from tagreplay.recommenders.learned.words import CODE, SPELLING, hash_of, spell
-from tagreplay.state import Table
+from tagreplay.state.tables import Table
 
 _LONGEST = 5
 _INDEXES = Histories, UserPages, Associations

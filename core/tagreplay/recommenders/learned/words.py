@@ -3,10 +3,10 @@
 import re
 import struct
 
-from tagreplay.cleaning import Cleaner
 from tagreplay.codes import KINDS, code_of
 from tagreplay.kernels import Ints, helper
-from tagreplay.memo import Memo
+from tagreplay.text.cleaning import Cleaner
+from tagreplay.text.memo import Memo
 
 _MOST_WORDS = 24
 _ENDING = re.compile(r"(?<=\w\w\w)(ies|ing|es|ed|s|e|y)$")

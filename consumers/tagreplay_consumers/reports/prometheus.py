@@ -1,0 +1,77 @@
+"""The running totals as Prometheus metrics. No label ever holds a user or a tag."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from tagreplay.evaluation.metrics import Scores
+from tagreplay_consumers.reports.summary import NOT_SCORED, Summary
+
+Lags = Mapping[tuple[str, int], int]
+
+
+class SummaryCollector(Collector):
+    def __init__(self, current: Callable[[], Summary | None]) -> None:
+        self._current = current
+
+    def collect(self) -> Iterator[Metric]:
+        summary = self._current()
+        if summary is None:
+            return
+        report = summary.report
+        yield from _quality(summary)
+        # A gauge, because erasures and spam flags take posts out again.
+        yield GaugeMetricFamily("tagreplay_scored_posts", "Posts in the totals", report.posts)
+        events = report.counts.get("events", 0)
+        yield CounterMetricFamily("tagreplay_events", "Events taken by the engine", events)
+        yield CounterMetricFamily("tagreplay_rejected", "Unreadable records", summary.rejected)
+        unscored = {reason: report.counts.get(reason, 0) for reason in NOT_SCORED}
+        for name, text, counts in (
+            ("tagreplay_unscored", "Events that were not scored", unscored),
+            ("tagreplay_dropped", "Records that are no events", summary.dropped),
+        ):
+            family = CounterMetricFamily(name, text, labels=["reason"])
+            for reason, count in counts.items():
+                family.add_metric([reason], count)
+            yield family
+        yield GaugeMetricFamily("tagreplay_synthetic", "1 for made-up traffic", summary.synthetic)
+        if report.time is not None:
+            yield GaugeMetricFamily("tagreplay_event_time_seconds", "The watermark", report.time)
+
+
+def _quality(summary: Summary) -> Iterator[Metric]:
+    labels = ["recommender", "scope"]
+    coverage = GaugeMetricFamily("tagreplay_coverage", "Posts with any suggestion", labels=labels)
+    families = {
+        name: GaugeMetricFamily(f"tagreplay_{name}", f"Running {name} at k", labels=[*labels, "k"])
+        for name in Scores.__struct_fields__
+    }
+    report = summary.report
+    for scope, results in (("total", report.recommenders), ("window", report.window)):
+        # With no posts there is no mean, and a zero would set off alerts.
+        for label, result in ((label, r) for label, r in results.items() if r.posts):
+            coverage.add_metric([label, scope], result.coverage)
+            for k, scores in result.by_k.items():
+                for name, family in families.items():
+                    family.add_metric([label, scope, str(k)], getattr(scores, name))
+    yield coverage
+    yield from families.values()
+
+
+class StreamCollector(Collector):
+    """What one worker or bridge has done since it started, and how far it is behind."""
+
+    def __init__(self, role: str, current: Callable[[], tuple[int, int, Lags]]) -> None:
+        self._prefix, self._current = f"tagreplay_{role}", current
+
+    def collect(self) -> Iterator[Metric]:
+        events, dead_letters, lags = self._current()
+        yield CounterMetricFamily(f"{self._prefix}_events", "Events processed", events)
+        yield CounterMetricFamily(f"{self._prefix}_dead_letters", "Records refused", dead_letters)
+        lag = GaugeMetricFamily(
+            f"{self._prefix}_lag", "Records waiting to be read", labels=["topic", "partition"]
+        )
+        for (topic, partition), records in list(lags.items()):
+            lag.add_metric([topic, str(partition)], records)
+        yield lag

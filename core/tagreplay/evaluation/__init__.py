@@ -1,0 +1,1 @@
+"""Scoring predictions: metrics, running totals and curves."""

@@ -1,0 +1,1 @@
+"""Online evaluation: impressions, clicks and arms."""

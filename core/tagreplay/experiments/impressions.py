@@ -1,0 +1,237 @@
+"""The log of online trials and clicks, and its joins with the posts that follow."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Annotated, Literal
+from urllib.parse import unquote_plus
+
+from msgspec import Meta, Struct
+
+from tagreplay.engine import Prediction
+from tagreplay.evaluation.confidence import Share
+from tagreplay.evaluation.curves import K, measures
+from tagreplay.evaluation.metrics import outcome
+from tagreplay.events import Name, Text
+from tagreplay.experiments.arms import Arm, baseline_of
+from tagreplay.state.tables import State, Store, Table
+from tagreplay.times import HOUR
+
+DEFAULT_ENTRIES = 100_000
+_OPEN_TRIALS = 16  # of one user
+_JOIN_SECONDS = HOUR
+Place = Annotated[int, Meta(ge=-(10**7), le=10**7)]
+
+
+class Answer(Struct):
+    tags: list[str]
+    milliseconds: float
+    status: Literal["ok", "timeout", "failed"] = "ok"
+
+
+class Trial(Struct, tag="trial"):
+    """One query, and what each recommender answered."""
+
+    time: float
+    user: str
+    resource: str | None
+    drawn: str
+    shown: str  # differs from `drawn` if that one failed
+    typed: bool  # a prefix or chosen tags give part of the post away, so it is not scored
+    answers: dict[str, Answer]
+    follows: int | None = None  # the first trial for the same post, whose draw this one keeps
+    clicked: bool = False
+    posted: tuple[str, ...] | None = None
+    id: int = 0
+
+
+class Click(Struct, tag="click"):
+    user: Name
+    href: Text | None = None
+    title: Text | None = None
+    page: Text | None = None  # the address of the page that was clicked on
+    path: Text | None = None  # the element's place in that page
+    x: Place | None = None
+    y: Place | None = None
+    position: Place | None = None  # in its list, from 1
+    tag: Text | None = None  # set if it was a suggested tag
+    trial: Annotated[int, Meta(ge=0, le=2**53)] | None = None
+    time: float = 0
+    id: int = 0
+
+
+Entry = Trial | Click
+
+
+class _Visitor(Struct):
+    open: list[int] = []  # trials that await a post
+    shares: dict[str, tuple[Share, Share, Share]] = {}  # of each arm's f, lift and clicks
+
+
+class _Head(Struct):
+    oldest: int = 1
+    next: int = 1
+    arms: dict[str, Arm] = {}
+    commits: int = 0
+
+
+class ImpressionLog:
+    """It has a state of its own in the engine's store, out of reach of the engine's previews.
+
+    Commit it before the engine: events that come again after a crash find their trials closed.
+    """
+
+    def __init__(self, store: Store, entries: int = DEFAULT_ENTRIES) -> None:
+        self._state, self._most = State(store, cache_mb=32), entries
+        table = self._state.table
+        self._heads: Table[str, _Head] = table("log-head", _Head, _Head)
+        self._entries: Table[int, Entry | None] = table("log", Entry | None, lambda: None)
+        self._visitors: Table[str, _Visitor] = table("log-users", _Visitor, _Visitor)
+        self.opted_out: Table[bytes, bool] = table("opt-outs", bool, bool)  # by keyed hash
+        self._changed = False
+
+    @property
+    def used(self) -> bool:
+        return self._heads[""].next > 1
+
+    @property
+    def commits(self) -> int:
+        return self._heads[""].commits
+
+    @property
+    def arms(self) -> dict[str, Arm]:
+        return self._heads[""].arms
+
+    def read(self, after: int, limit: int) -> list[Entry]:
+        head, found = self._heads[""], []
+        for number in range(max(after + 1, head.oldest), head.next):
+            if entry := self._entries[number]:
+                found.append(entry)
+                if len(found) == limit:
+                    break
+        return found
+
+    def begin(self, trial: Trial) -> int:
+        self._append(trial)
+        for label, answer in trial.answers.items():
+            self._count(label, answer)
+        if not trial.typed and trial.follows is None:
+            waiting = self._visitors.edit(trial.user).open
+            waiting[:] = *waiting[1 - _OPEN_TRIALS :], trial.id
+        return trial.id
+
+    def show(self, number: int, label: str) -> None:
+        if trial := self._trial(number):
+            trial.shown = label
+            if trial.follows is None:
+                self._arm(label).clicks.add(self._shares(trial.user, label)[2], 0)
+
+    def shown_in(self, number: int, user: str) -> str | None:
+        """The recommender that was shown in one of the user's first trials."""
+        trial = self._entries[number]
+        if isinstance(trial, Trial) and trial.user == user and trial.follows is None:
+            return trial.shown
+        return None
+
+    def answer(self, number: int, label: str, answer: Answer) -> None:
+        """Add the answer of a remote recommender."""
+        self._count(label, answer)
+        if trial := self._trial(number):
+            trial.answers[label] = answer
+
+    def click(self, click: Click) -> None:
+        self._append(click)
+        trial = self._trial(click.trial or 0)
+        if trial is None or trial.user != click.user or trial.shown not in trial.answers:
+            return
+        first = self._trial(trial.follows or trial.id)
+        if first and not first.clicked and click.tag in trial.answers[trial.shown].tags:
+            first.clicked = True
+            self._arm(first.shown).clicks.add(self._shares(first.user, first.shown)[2], 1, 0)
+
+    def join(self, post: Prediction) -> None:
+        """Score the user's last trial on the post's resource, or else a recent one without."""
+        trials = [*filter(None, map(self._trial, self._visitors[post.user].open))]
+        fitting = [t for t in trials if t.resource == post.resource] or [
+            t for t in trials if t.resource is None and abs(post.time - t.time) <= _JOIN_SECONDS
+        ]
+        if not fitting:
+            return
+        self._visitors.edit(post.user).open = [t.id for t in trials if t not in fitting]
+        trial = fitting[-1]
+        trial.posted = post.tags
+        scores = {
+            label: measures(outcome(answer.tags[:K], post.tags))[0]
+            for label, answer in trial.answers.items()
+        }
+        baseline = baseline_of(scores)
+        for label, f in scores.items():
+            arm, shares = self._arm(label), self._shares(post.user, label)
+            arm.f.add(shares[0], f)
+            if label != baseline:
+                arm.lift.add(shares[1], f - scores[baseline])
+
+    def withdraw(self, user: str) -> None:
+        """Take the user out of the totals."""
+        for label, shares in self._visitors[user].shares.items():
+            arm = self._arm(label)
+            for mean, share in zip((arm.f, arm.lift, arm.clicks), shares, strict=True):
+                mean.withdraw(share)
+        self._visitors.remove(user)
+        self._changed = True
+
+    def scrub(self, users: Collection[str], tags: Collection[str]) -> None:
+        """Delete every entry that is by these users, or names them or the tags."""
+        self.commit()
+        words = (re.escape(word.casefold()) for word in (*users, *tags))
+        named = re.compile(rf"(?<![^\W_])(?:{'|'.join(words)})(?![^\W_])").search
+        for number, entry in self._entries.stored():
+            if entry and (entry.user in users or named(_text(entry).casefold())):
+                self._entries.remove(number)
+        self.commit(force=True)
+
+    def commit(self, *, force: bool = False) -> None:
+        if self._changed or force:
+            self._heads.edit("").commits += 1
+            self._state.commit()
+            self._changed = False
+
+    def _append(self, entry: Entry) -> None:
+        head, self._changed = self._heads.edit(""), True
+        entry.id = head.next
+        self._entries.put(entry.id, entry)
+        head.next += 1
+        while head.next - head.oldest > self._most:
+            self._entries.remove(head.oldest)
+            head.oldest += 1
+
+    def _trial(self, number: int) -> Trial | None:
+        """The trial, to be changed."""
+        if not isinstance(entry := self._entries[number], Trial):
+            return None
+        self._entries.edit(number)
+        self._changed = True
+        return entry
+
+    def _arm(self, label: str) -> Arm:
+        arms, self._changed = self._heads.edit("").arms, True
+        return arms.get(label) or arms.setdefault(label, Arm())
+
+    def _shares(self, user: str, label: str) -> tuple[Share, Share, Share]:
+        return self._visitors.edit(user).shares.setdefault(label, (Share(), Share(), Share()))
+
+    def _count(self, label: str, answer: Answer) -> None:
+        arm = self._arm(label)
+        arm.time(answer.milliseconds)
+        arm.timeouts += answer.status == "timeout"
+        arm.failures += answer.status == "failed"
+
+
+def _text(entry: Entry) -> str:
+    parts: Iterable[str | None]
+    if isinstance(entry, Trial):
+        answered = (tag for answer in entry.answers.values() for tag in answer.tags)
+        parts = entry.resource, *answered, *(entry.posted or ())
+    else:
+        links = (unquote_plus(link or "") for link in (entry.href, entry.page))
+        parts = entry.href, entry.page, entry.title, entry.path, entry.tag, *links
+    return "\n".join(filter(None, parts))

@@ -1,0 +1,1 @@
+"""Tags and words: cleaning and stop words."""

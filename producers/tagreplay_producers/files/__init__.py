@@ -1,0 +1,1 @@
+"""Reading files: their text, records and dates."""

@@ -1,0 +1,67 @@
+"""Reading files whose lines stand alone, a chunk at a time and on several cores."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from tagreplay.errors import TagreplayError
+from tagreplay.events import Router
+from tagreplay_producers.files.processes import Cores
+from tagreplay_producers.files.source import Reject, Source
+from tagreplay_producers.formats.base import ParserMaker
+from tagreplay_producers.ordering.batches import Batch, pack
+from tagreplay_producers.site import Site
+
+
+class _Reading(Struct):
+    """What a chunk held, and what its source has to count."""
+
+    batch: Batch | TagreplayError
+    accepted: int
+    dropped: Counter[str]
+    rejects: list[Reject]
+
+
+class _Reader:
+    """Reads chunks into a source of its own, so that it can do so in any process."""
+
+    def __init__(self, source: Source, parser: ParserMaker, site: Router | None) -> None:
+        self._given = source, parser, site
+        self._rejects: list[Reject] = []
+        self.source, self._site = source.twin(self._rejects.append), site
+        self._parse = parser(self.source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Reader, self._given
+
+    def __call__(self, chunk: tuple[int, str]) -> _Reading:
+        source = self.source
+        source.accepted, source.dropped = 0, Counter()
+        self._rejects.clear()
+        batch: Batch | TagreplayError
+        try:
+            events = self._parse(*chunk) if source.within_limit(*chunk) else []
+            batch = pack(source.name, events, self._site)
+        except TagreplayError as error:
+            batch = error
+        return _Reading(batch, source.accepted, source.dropped, self._rejects.copy())
+
+
+def read_lines(
+    source: Source, parser: ParserMaker, site: Router | None, cores: Cores
+) -> Iterator[Batch]:
+    reader = _Reader(source, parser, site)
+    source.details += reader.source.details
+    source.warnings += reader.source.warnings
+    # Any other router may keep counts of its own, which a copy would lose.
+    spread = cores.map if site is None or type(site) is Site else map
+    for reading in spread(reader, source.unchecked_chunks()):
+        source.accepted += reading.accepted
+        source.dropped += reading.dropped
+        for reject in reading.rejects:
+            source.report(reject)
+        if isinstance(reading.batch, TagreplayError):
+            raise reading.batch
+        yield reading.batch

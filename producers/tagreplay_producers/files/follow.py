@@ -1,0 +1,188 @@
+"""Traffic that goes on with what is written to its files later."""
+
+import copy
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import numpy as np
+
+from tagreplay.blocks import Block
+from tagreplay.errors import InputError
+from tagreplay.events import Event, RawEvent, Router
+from tagreplay.times import FUTURE_ALLOWANCE
+from tagreplay_producers.files import json_records
+from tagreplay_producers.files.source import MAX_LINE, Source
+from tagreplay_producers.files.tail import OpenFile, Tail
+from tagreplay_producers.formats import LINE_FORMATS
+from tagreplay_producers.formats.base import LineParser
+from tagreplay_producers.ordering.batches import pack
+from tagreplay_producers.ordering.external_sort import KEY, Keys
+from tagreplay_producers.ordering.traffic import Traffic, distinct
+
+# Seconds for which a new event waits for others of its time, and for earlier ones of other files.
+HOLD = 2.0
+_POLL = 0.1
+_REMEMBERED = 1 << 17  # events among which a late one's equals are counted
+_ROTATED = re.compile(r"[._-]\d[\d_.-]*$")
+
+
+def can_follow(source: Source) -> bool:
+    """Whether this is a plain file of lines that may still grow. An empty one may."""
+    if source.name != str(source.path) or _ROTATED.search(source.path.name):
+        return False
+    with source.path.open("rb") as raw, source.binary() as plain:
+        compressed = raw.read(4) != plain.read(4)
+    by_lines = source.format in ("", *LINE_FORMATS) and json_records.by_lines(source)
+    return by_lines and not compressed and "\n".encode(source.encoding).endswith(b"\n")
+
+
+class _Followed:
+    def __init__(self, source: Source, recognise: Callable[[Source], None]) -> None:
+        self.source, self._recognise = source, recognise
+        self.file = OpenFile(os.open(source.path, os.O_RDONLY), 0)
+        self._parse: LineParser | None = None
+
+    def events(self, first: int, data: bytes) -> list[RawEvent]:
+        source = self.source
+        source.options = replace(source.options, latest=time.time() + FUTURE_ALLOWANCE)
+        text = data.decode(source.encoding, "surrogateescape").replace("\r\n", "\n")
+        if len(data) > MAX_LINE and not data.endswith(b"\n"):
+            source.reject(first, f"the line is longer than {MAX_LINE:,} bytes", text[:200])
+            return []
+        if not text.strip():
+            return []
+        if not source.format:  # it was empty until now
+            source.head = text.split("\n")[:200]
+            self._recognise(source)
+        if source.format not in LINE_FORMATS:
+            raise InputError(f"{source.name}: {source.format} cannot be followed")
+        self._parse = self._parse or LINE_FORMATS[source.format].parser(source)
+        return self._parse(first, text)
+
+
+class FollowedTraffic(Traffic):
+    """`blocks` never ends, and yields empty blocks while nothing happens.
+
+    Fingerprints are those that a later read of the same files gives.
+    """
+
+    def __init__(self, site: Router | None = None) -> None:
+        super().__init__(site)
+        self.clock: Callable[[], float] = time.monotonic
+        self.sleep: Callable[[float], None] = time.sleep
+        self._followed: list[_Followed] = []
+        self._later = 0
+
+    def __len__(self) -> int:
+        return super().__len__() + self._later
+
+    def follow(
+        self, source: Source, recognise: Callable[[Source], None], watch: Callable[[int], None]
+    ) -> None:
+        """Add the whole lines that the file holds now, and remember where they end."""
+        self._followed.append(followed := _Followed(source, recognise))
+        followed.file.truncated()
+        while lines := followed.file.read():
+            self.add(source.name, self._counted(followed, *lines))
+            watch(len(self))
+
+    def blocks(self) -> Iterator[Block]:
+        """Each call starts from the beginning."""
+        self.overlapping = self._later = 0
+        queue = _Queue()
+        with ExitStack() as stack:
+            tails = [
+                (each, stack.enter_context(closing(self._tail(each)))) for each in self._followed
+            ]
+            for events, keys in self._spool.blocks():
+                queue.add(events, keys, self.clock())
+                # The newest second may still be being written.
+                yield self._released(queue, np.nextafter(keys["time"][-1], -np.inf))
+            while True:
+                busy = False
+                for followed, tail in tails:
+                    for generation, first, data in tail.poll():
+                        busy = True
+                        self._enqueue(queue, followed, generation, first, data)
+                block = self._released(queue, queue.settled(self.clock() - HOLD))
+                yield block
+                if not busy and not len(block):
+                    self.sleep(_POLL)
+
+    def close(self) -> None:
+        super().close()
+        while self._followed:
+            os.close(self._followed.pop().file.descriptor)
+
+    def _tail(self, followed: _Followed) -> Tail:
+        file = copy.copy(followed.file)
+        file.descriptor = os.dup(file.descriptor)
+        return Tail(followed.source.path, file, self.clock)
+
+    def _counted(self, followed: _Followed, first: int, data: bytes) -> list[RawEvent]:
+        source = followed.source
+        rejected, dropped = source.rejected, source.dropped.copy()
+        events = followed.events(first, data)
+        self.rejected += source.rejected - rejected
+        self.dropped.update(source.dropped - dropped)
+        return events
+
+    def _enqueue(
+        self, queue: "_Queue", followed: _Followed, generation: int, first: int, data: bytes
+    ) -> None:
+        # A rotated file is a source of its own, as it will be in a later read.
+        name = followed.source.name + (f" ({generation})" if generation else "")
+        batch = pack(name, self._counted(followed, first, data), self._site)
+        self._admit(batch)
+        keys = np.zeros(len(batch.times), KEY)
+        keys["time"], keys["mark"], keys["source"] = batch.times, batch.marks, self._number(name)
+        self._later += len(keys)
+        queue.add(batch.events(), keys, self.clock())
+
+    def _released(self, queue: "_Queue", until: float) -> Block:
+        block, overlapping = queue.release(until)
+        self.overlapping += overlapping
+        return block
+
+
+class _Queue:
+    """Events that wait for their turn, and the keys of those that have had it."""
+
+    def __init__(self) -> None:
+        self._events: list[Event] = []
+        self._keys: Keys = np.zeros(0, KEY)
+        self._past: Keys = np.zeros(0, KEY)
+        self._arrivals: deque[tuple[float, float]] = deque()  # when, and up to which event time
+
+    def add(self, events: list[Event], keys: Keys, now: float) -> None:
+        if events:
+            self._events += events
+            self._keys = np.concatenate([self._keys, keys])
+            self._arrivals.append((now, keys["time"].max()))
+
+    def settled(self, arrived_by: float) -> float:
+        """The latest time among the events that have waited long enough."""
+        until = -np.inf
+        while self._arrivals and self._arrivals[0][0] <= arrived_by:
+            until = max(until, self._arrivals.popleft()[1])
+        return until
+
+    def release(self, until: float) -> tuple[Block, int]:
+        """The events up to a time, and how many more were overlap."""
+        order = self._keys["time"].argsort(kind="stable")
+        end = int(self._keys["time"][order].searchsorted(until, "right"))
+        if not end:
+            return Block([], np.zeros(0), np.zeros(0, np.uint64)), 0
+        ordered, keys = [self._events[place] for place in order.tolist()], self._keys[order]
+        self._events, self._keys, keys = ordered[end:], keys[end:], keys[:end]
+        peers = self._past[self._past["time"] >= keys["time"][0]]
+        fingerprints, first = distinct(np.concatenate([peers, keys]))
+        self._past = np.concatenate([self._past[-_REMEMBERED:], keys])
+        block = Block(ordered[:end], keys["time"], fingerprints[len(peers) :])
+        block = block.only(first[len(peers) :])
+        return block, end - len(block)

@@ -1,0 +1,194 @@
+"""One input file: its text, and what was read, rejected and dropped from it."""
+
+import copy
+import json
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from functools import cached_property
+from io import TextIOWrapper
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+from msgspec import Struct
+from xopen import xopen
+
+from tagreplay.errors import InputError
+from tagreplay.events import RawEvent, parse_event
+from tagreplay.times import FUTURE_ALLOWANCE
+from tagreplay_producers.files.dates import AmbiguityError, Dates
+from tagreplay_producers.files.lookup import Lookup
+
+MAX_LINE = 1 << 20
+_CHUNK = 1 << 18
+_HEAD = 1 << 16
+UNDECODED = re.compile("[\udc80-\udcff]")
+# Each library that xopen may choose has an error class of its own.
+_DECOMPRESSORS = re.compile("zlib|isal|igzip|lzma|zstd")
+
+
+class Reject(Struct, frozen=True):
+    """A record that could not be read."""
+
+    file: str
+    line: int
+    cause: str
+    text: str
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    encoding: str | None = None
+    timezone: tzinfo = UTC
+    time_format: str | None = None
+    date_order: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # a column's name by its role
+    tag_separator: str | None = None
+    default_user: str | None = None
+    log_format: str | None = None
+    user_field: str | None = None
+    user_pattern: str | None = None
+    latest: float = field(default_factory=lambda: time.time() + FUTURE_ALLOWANCE)
+
+
+class Source:
+    def __init__(
+        self, path: Path, name: str, options: ReadOptions, on_reject: Callable[[Reject], None]
+    ) -> None:
+        self.path, self.name, self.options = path, name, options
+        self.origin = name  # files of one origin never overlap: their equal events all count
+        self._on_reject = on_reject
+        self.format = ""
+        self.accepted = 0  # records that were understood, dropped ones included
+        self.rejected = 0
+        self.first_reject: Reject | None = None
+        self.dropped: Counter[str] = Counter()
+        self.details: list[str] = []  # how the file was understood, for `inspect`
+        self.warnings: list[str] = []
+        self.aliases: Lookup | None = None  # resources by the other names that requests use
+        self.dates = Dates(options.timezone, options.time_format, options.date_order)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, also in another process, knows the file's start and has counted nothing."""
+        known = {"format": self.format, "encoding": self.encoding, "head": self.head}
+        return Source, (self.path, self.name, self.options, None), known
+
+    def twin(self, on_reject: Callable[[Reject], None]) -> Self:
+        twin = copy.copy(self)
+        twin._on_reject = on_reject
+        return twin
+
+    @cached_property
+    def encoding(self) -> str:
+        with self.binary() as file:
+            return self.options.encoding or json.detect_encoding(file.read(4))
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, by which a format is recognised."""
+        with self.text() as file:
+            return file.read(_HEAD).split("\n")
+
+    @contextmanager
+    def binary(self) -> Iterator[BinaryIO]:
+        """The bytes, decompressed."""
+        try:
+            with xopen(self.path, "rb", threads=0) as file:
+                yield file
+        except EOFError:
+            raise InputError(f"{self.name}: the compressed file is cut short") from None
+        except Exception as error:
+            kind = type(error)
+            if not (issubclass(kind, OSError | UnicodeError) or _DECOMPRESSORS.search(str(kind))):
+                raise
+            raise InputError(f"{self.name}: {getattr(error, 'strerror', 0) or error}") from None
+
+    @contextmanager
+    def text(self, newline: str | None = None) -> Iterator[TextIOWrapper]:
+        # Undecodable bytes are kept as surrogates, so that only their record is rejected.
+        with self.binary() as file:
+            yield TextIOWrapper(file, self.encoding, "surrogateescape", newline)
+
+    def chunks(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
+        """Runs of whole lines, each with the number of its first. A rejected line is empty."""
+        for first, text in self.unchecked_chunks(newline):
+            yield first, text if self.within_limit(first, text) else "\n"
+
+    def unchecked_chunks(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
+        """Runs of whole lines. A line past the limit comes cut, alone."""
+        line = 1
+        with self.text(newline) as file:
+            while text := file.read(_CHUNK):
+                start = text.rfind("\n") + 1
+                if start < len(text):
+                    text += file.readline(MAX_LINE + 1 - (len(text) - start))
+                lines = text.count("\n")
+                if len(text) - start > MAX_LINE and not text.endswith("\n"):
+                    if start:
+                        yield line, text[:start]
+                    line, lines, text = line + lines, 1, text[start:]
+                    while (rest := file.readline(_CHUNK)) and not rest.endswith("\n"):
+                        pass
+                yield line, text
+                line += lines
+
+    def within_limit(self, first: int, text: str) -> bool:
+        """False after rejecting a line that came cut."""
+        if len(text) <= MAX_LINE or "\n" in text:
+            return True
+        self.reject(first, f"the line is longer than {MAX_LINE:,} characters", text[:200])
+        return False
+
+    def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
+        """Every line with its number, without the line end."""
+        for first, text in self.chunks(newline):
+            yield from enumerate(text.removesuffix("\n").split("\n"), first)
+
+    def event(self, line: int, fields: dict[str, object], record: object) -> RawEvent | None:
+        """The checked event, or None after rejecting the record. Every format's way to events."""
+        try:
+            fields["time"] = self.dates.seconds(fields.get("time"))
+            event = parse_event(fields, self.options.latest)
+        except AmbiguityError as error:
+            raise self.error(line, str(error)) from None
+        except InputError as error:
+            self.reject(line, str(error), record)
+            return None
+        self.accepted += 1
+        return event
+
+    def error(self, line: int, cause: str) -> InputError:
+        """For a fault after which the rest of the file cannot be trusted."""
+        return InputError(f"{self.name}:{line}: {_printable(cause)}")
+
+    def drop(self, reason: str) -> None:
+        """Count a record that was understood and is no event."""
+        self.accepted += 1
+        self.dropped[reason] += 1
+
+    def reject(self, line: int, cause: str, record: object) -> None:
+        text = record if isinstance(record, str) else _as_json(record)
+        if UNDECODED.search(text):
+            cause = f"not valid {self.encoding}: name the encoding, as in --encoding cp1252"
+        self.report(Reject(self.name, line, _printable(cause), _printable(text)))
+
+    def report(self, reject: Reject) -> None:
+        self.rejected += 1
+        self.first_reject = self.first_reject or reject
+        self._on_reject(reject)
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _as_json(record: object) -> str:
+    try:
+        return json.dumps(record, ensure_ascii=False, default=str)
+    except RecursionError:
+        return ""

@@ -1,0 +1,164 @@
+"""A writer that bounds what is in flight, and a reader of chosen partitions."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Collection, Mapping
+from typing import Any, Protocol, TypeVar
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import OffsetOutOfRangeError
+from kafka import KafkaProducer
+
+from tagreplay.errors import BusError
+from tagreplay_producers.kafka.broker import MAX_RECORD_BYTES, Broker
+
+T = TypeVar("T")
+Place = tuple[str, int]  # a topic's full name, and a partition
+
+_IN_FLIGHT_RECORDS = 5000
+_IN_FLIGHT_BYTES = 16 << 20
+_READ_SECONDS = 60
+
+
+class Record(Protocol):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: tuple[tuple[str, bytes], ...]
+
+
+class Writer:
+    """Sends through kafka-python, which by itself would buffer without limit.
+
+    `plain` records are small, and bear no numbers by which their readers could drop a repeat.
+    """
+
+    def __init__(self, broker: Broker, *, plain: bool = False) -> None:
+        self._broker = broker
+        with broker.explained():
+            self._producer = KafkaProducer(
+                **broker.client_options(),
+                acks="all",
+                # A later batch must not pass one that is being retried.
+                max_in_flight_requests_per_connection=1,
+                max_request_size=MAX_RECORD_BYTES,
+                enable_idempotence=plain,
+                linger_ms=5 if plain else 0,
+                batch_size=1 << 18 if plain else 0,
+                reconnect_backoff_max_ms=1000,
+                allow_auto_create_topics=False,
+            )
+        self._in_flight: deque[tuple[Any, int]] = deque()
+        self._bytes = 0
+
+    def send(
+        self,
+        place: Place,
+        value: bytes | None,
+        key: bytes | None = None,
+        headers: list[tuple[str, bytes]] | None = None,
+    ) -> None:
+        """The record is stamped with the present: retention would delete a historical one."""
+        with self._broker.explained():
+            future = self._producer.send(place[0], value, key, headers, place[1])
+        self._in_flight.append((future, size := len(value or b"")))
+        self._bytes += size
+        while len(self._in_flight) > _IN_FLIGHT_RECORDS or self._bytes > _IN_FLIGHT_BYTES:
+            self._await_oldest()
+
+    def flush(self) -> int:
+        """Wait until the broker has everything, and return the last record's offset."""
+        offset = -1
+        while self._in_flight:
+            offset = self._await_oldest()
+        return offset
+
+    def close(self) -> None:
+        self._producer.close(timeout=1)
+
+    def _await_oldest(self) -> int:
+        future, size = self._in_flight.popleft()
+        self._bytes -= size
+        with self._broker.explained():
+            return int(future.get().offset)
+
+
+class Reader:
+    """Reads through aiokafka, which takes a third of kafka-python's time for each record."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._loop = asyncio.new_event_loop()
+
+        async def started() -> Any:
+            consumer = AIOKafkaConsumer(
+                **broker.client_options(),
+                enable_auto_commit=False,
+                auto_offset_reset="none",
+                isolation_level="read_committed",
+                fetch_max_wait_ms=50,
+            )
+            await consumer.start()
+            return consumer
+
+        self._consumer = self._wait(started())
+
+    def follow(self, offsets: Mapping[Place, int]) -> None:
+        async def assign() -> None:
+            self._consumer.assign([TopicPartition(*place) for place in offsets])
+            for place, offset in offsets.items():
+                self._consumer.seek(TopicPartition(*place), offset)
+
+        self._wait(assign())
+
+    def poll(
+        self, seconds: float, places: Collection[Place] = (), most: int | None = None
+    ) -> dict[Place, list[Record]]:
+        """What has arrived in these partitions, or in any. The others fetch nothing more."""
+        chosen = [TopicPartition(*place) for place in places]
+        return self._wait(  # type: ignore[no-any-return]
+            self._consumer.getmany(*chosen, timeout_ms=seconds * 1000, max_records=most)
+        )
+
+    def position(self, place: Place) -> int:
+        return int(self._wait(self._consumer.position(TopicPartition(*place))))
+
+    def starts(self, places: Collection[Place]) -> dict[Place, int]:
+        return dict(
+            self._wait(self._consumer.beginning_offsets([*map(TopicPartition._make, places)]))
+        )
+
+    def ends(self, places: Collection[Place]) -> dict[Place, int]:
+        return dict(self._wait(self._consumer.end_offsets([*map(TopicPartition._make, places)])))
+
+    def last(self, places: Collection[Place]) -> dict[Place, Record]:
+        """The newest record of each partition that ever had one. It ends any `follow`."""
+        starts, ends = self.starts(places), self.ends(places)
+        wanted = {place: end - 1 for place, end in ends.items() if end}
+        for (topic, partition), offset in wanted.items():
+            if offset < starts[topic, partition]:
+                raise BusError(f"retention has emptied partition {partition} of {topic}")
+        found: dict[Place, Record] = {}
+        if wanted:
+            self.follow(wanted)
+        deadline = time.monotonic() + _READ_SECONDS
+        while len(found) < len(wanted):
+            if time.monotonic() > deadline:
+                raise BusError(f"the last record of {min(wanted.keys() - found)} does not arrive")
+            found |= {place: records[-1] for place, records in self.poll(0.1).items()}
+        return found
+
+    def close(self) -> None:
+        self._loop.run_until_complete(self._consumer.stop())
+        self._loop.close()
+
+    def _wait(self, work: Awaitable[T]) -> T:
+        with self._broker.explained():
+            try:
+                return self._loop.run_until_complete(work)
+            except OffsetOutOfRangeError as error:
+                raise BusError(f"the log no longer holds the next record of {error.args}") from None

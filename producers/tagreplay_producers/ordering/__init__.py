@@ -1,0 +1,1 @@
+"""Putting events in time order, without repeats."""

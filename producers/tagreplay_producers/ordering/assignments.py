@@ -1,0 +1,47 @@
+"""Joining rows of single tag assignments into posts."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+
+import msgspec
+
+from tagreplay.events import MAX_TAGS, Post
+from tagreplay_producers.ordering.external_sort import ExternalSort
+
+GAP = 600
+
+
+def join_assignments(rows: Iterable[Post]) -> Iterator[Post]:
+    """One post, at its last row's time, per run of a user's rows on one resource.
+
+    A run ends at a gap of over ten minutes. Every post appends, so that a later run, in this file
+    or a later one, adds its tags as an edit.
+    """
+    runs: OrderedDict[tuple[str, str], list[Post]] = OrderedDict()  # by their last row's time
+    for row in _in_time_order(iter(rows)):
+        while runs and next(iter(runs.values()))[-1].time < row.time - GAP:
+            yield from _joined(runs.popitem(last=False)[1])
+        runs.setdefault((row.user, row.resource), []).append(row)
+        runs.move_to_end((row.user, row.resource))
+    for run in runs.values():
+        yield from _joined(run)
+
+
+def _in_time_order(rows: Iterator[Post]) -> Iterator[Post]:
+    with closing(ExternalSort[Post](Post)) as spool:
+        while batch := list(islice(rows, 4096)):
+            spool.add(msgspec.msgpack.encode(batch), [row.time for row in batch])
+        for block, _ in spool.blocks():
+            yield from block
+
+
+def _joined(run: list[Post]) -> Iterator[Post]:
+    # Rows of one time are sorted, so that the post does not depend on the order of the file.
+    run.sort(key=lambda row: (row.time, row.tags))
+    tags = tuple(dict.fromkeys(tag for row in run for tag in row.tags))
+    private = any(row.private for row in run) or run[-1].private
+    for start in range(0, len(tags) or 1, MAX_TAGS):
+        part = tags[start : start + MAX_TAGS]
+        yield msgspec.structs.replace(run[-1], tags=part, private=private, append=True)

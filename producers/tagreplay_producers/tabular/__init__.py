@@ -1,0 +1,1 @@
+"""Tables: their columns, rows and cells."""

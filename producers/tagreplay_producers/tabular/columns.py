@@ -1,0 +1,73 @@
+"""Which column of a table plays which role, and what kind of table that makes it."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from tagreplay_producers.files.source import ReadOptions
+from tagreplay_producers.tabular.rows import column_name
+
+Kind = Literal["posts", "views", "titles", "tag names"]
+Roles = dict[str, str]
+
+# The usual names of each role. Of several in one table, the earliest here wins.
+NAMES = {
+    "user": "user userid username uid userhash login owner ownerid author authorid account member",
+    "resource": "resource resourceid item itemid movieid artistid bookmarkid articleid documentid "
+    "docid contentid bookid url href link uri article document movie postid topicid id",
+    "time": "time timestamp createdat created creationdate dateadded adddate addedat timeadded "
+    "added datetime postedat posted taggedat published unixtime epoch ts date",
+    "tags": "tags taglist tagnames keywords labels hashtags",
+    "tag": "tag tagname tagvalue keyword label",
+    "tagid": "tagid",
+    "title": "title",
+    "private": "private isprivate",
+    "public": "public ispublic shared isshared visibility",
+    "rating": "rating",
+    "date": "date",
+    **{part: f"{part} date{part}" for part in ("year", "month", "day", "hour", "minute", "second")},
+}
+_NAMES = {role: names.split() for role, names in NAMES.items()}
+
+
+def find_roles(columns: Collection[str], options: ReadOptions) -> Roles:
+    """The column of each role that has one. A column that `--columns` names has no other role."""
+    given = {role: column_name(name) for role, name in options.columns.items()}
+    roles = {role: name for role, name in given.items() if name in columns}
+    free = set(columns) - set(roles.values())
+    for role, names in _NAMES.items():
+        if role not in roles and (name := next((n for n in names if n in free), None)):
+            roles[role] = name
+    if roles.get("date") and roles["date"] == roles.get("time"):
+        del roles["date"]
+    # Only one column gives the tags.
+    present = [role for role in ("tags", "tag", "tagid") if role in roles]
+    if present and "user" in roles:
+        chosen = next((role for role in present if roles[role] == given.get(role)), present[0])
+        roles = {
+            role: name for role, name in roles.items() if role == chosen or role not in present
+        }
+    return roles
+
+
+def table_kind(columns: Collection[str], options: ReadOptions) -> Kind | None:
+    roles = find_roles(columns, options)
+    if set(columns) - {""} in ({"tagid", "tagvalue"}, {"id", "value"}, {"tagid", "tag"}):
+        return "tag names"
+    if not lacking(roles, options):
+        return "posts"
+    if lacking(roles, options) == ["tags"] and "rating" in roles:
+        return "views"
+    if {"resource", "title"} <= roles.keys() and not roles.keys() & {"user", "time", "tags", "tag"}:
+        return "titles"
+    return None
+
+
+def lacking(roles: Roles, options: ReadOptions) -> list[str]:
+    """The roles that a table of posts needs, and these columns do not fill."""
+    filled = {
+        "user": "user" in roles or options.default_user,
+        "resource": "resource" in roles,
+        "time": "time" in roles or {"year", "month", "day"} <= roles.keys(),
+        "tags": roles.keys() & {"tags", "tag", "tagid"},
+    }
+    return [role for role, found in filled.items() if not found]

@@ -1,0 +1,1 @@
+"""Request logs: their fields, users and routes."""

@@ -1,0 +1,1 @@
+"""The pipeline in one process: replays and the live backend."""

@@ -1,0 +1,1 @@
+"""Following the workers' topics from outside."""

@@ -1,0 +1,162 @@
+"""Online evaluation, with remote recommenders that answer, break and hang."""
+
+import json
+import random
+import threading
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+
+from calling import now, serve
+from support import post, random_events, wait_for
+from tagreplay import Pipeline
+from tagreplay.desk import Desk
+from tagreplay.evaluation.confidence import Mean, Share
+from tagreplay.evaluation.curves import MAX_POINTS
+
+
+@pytest.fixture
+def remote():
+    """A server with a recommender on each path. `/hangs` answers only when the test is over."""
+    over = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.heard.append((self.path, message))
+            if self.path == "/hangs":
+                over.wait(60)
+                return
+            self.send_response(307 if self.path == "/redirects" else 200)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+            self.wfile.write(b'{"tags": ["Far", "far"]}' if self.path != "/broken" else b"<html>")
+
+        def log_message(self, *arguments):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128
+
+    server = Server(("127.0.0.1", 0), Handler)
+    server.heard = []
+    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    yield server
+    over.set()
+    server.shutdown()
+    server.server_close()
+
+
+def with_remotes(tmp_path, start, remote, settings, *names, options=()):
+    lines = [f'{name} = "http://127.0.0.1:{remote.server_port}/{name}"' for name in names]
+    config = tmp_path / "settings.toml"
+    config.write_text("\n".join(["[online]", settings, "[online.remotes]", *lines]))
+    return serve(start, "--config", config, *options)
+
+
+def test_answers_are_logged_and_joined_to_the_post(tmp_path, start, remote):
+    names = "good", "broken", "redirects", "hangs"
+    site = with_remotes(tmp_path, start, remote, 'assign = "user"\ndeadline_ms = 400', *names)
+    users = [f"user{number}" for number in range(24)]
+    site.events(*(now(user, "old", "near") for user in users))
+    answers = {user: site.get("/v1/suggest", user=user, resource="new") for user in users}
+
+    def complete():
+        entries = site.get("/v1/log")["entries"]
+        return all(len(entry["answers"]) == 6 for entry in entries) and entries
+
+    trials = wait_for(complete)
+    assert {trial["drawn"] for trial in trials} >= {"good", "hangs", "bll"}
+    for trial in trials:
+        failed = trial["drawn"] in names[1:]
+        answer = answers[trial["user"]]
+        assert trial["shown"] == answer["recommender"] == ("lr-t+bll" if failed else trial["drawn"])
+        assert [t["tag"] for t in answer["tags"]] == ["far" if trial["shown"] == "good" else "near"]
+        statuses = [trial["answers"][name]["status"] for name in names]
+        assert statuses == ["ok", "failed", "failed", "timeout"]
+    clicker = next(trial for trial in trials if trial["shown"] == "good")
+    for user in clicker["user"], clicker["user"], "someone else":
+        site.ok("POST", "/v1/clicks", {"user": user, "tag": "far", "trial": clicker["id"]})
+    site.events(*(now(user, "new", "far") for user in users[1:]), now(users[0], "new", "near"))
+
+    arms = site.get("/v1/dashboard")["online"]
+    assert [arms[name]["f"]["value"] for name in ("good", "bll", "hangs")] == [23 / 24, 1 / 24, 0]
+    assert arms["good"]["f_lift"]["p"] < 0.001
+    assert arms["lr-t+bll"]["f_lift"] == {"value": 0, "margin": 0, "p": 1}
+    assert arms["good"]["click_rate"]["value"] == 1 / arms["good"]["shown"]
+    assert (arms["hangs"]["timeouts"], arms["broken"]["failures"]) == (24, 24)
+    assert sum(arm["shown"] for arm in arms.values()) == 24
+    assert site.get("/v1/log", limit=1)["entries"][0]["posted"] == ["near"]
+    assert site.get("/v1/suggest", user=clicker["user"])["recommender"] == "good"
+    assert "/elsewhere" not in dict(remote.heard)
+    site.events({"type": "spam", "user": users[0]})
+    assert site.get("/v1/dashboard")["online"]["good"]["f"]["value"] == 1
+
+
+def test_a_remote_hears_of_no_name_and_no_private_post(tmp_path, start, remote):
+    options = "--site", "bibsonomy"
+    site = with_remotes(tmp_path, start, remote, "log_entries = 50", "good", options=options)
+    site.events(now("alice", "open", "x"), now("alice", "secret", "y", private=True))
+    site.events(
+        now("alice", "secret", "z"), {"type": "delete", "user": "alice", "resource": "secret"}
+    )
+    site.tags("alice", resource="secret2", private="true")
+    site.events(now("alice", "open", "x", private=True))
+    site.events({"type": "erase", "user": "alice"})
+    wait_for(lambda: len(remote.heard) == 3)
+    assert [message["type"] for _, message in remote.heard] == ["post", "delete", "erase"]
+    assert len({message["user"] for _, message in remote.heard}) == 1
+    assert not any(word in str(remote.heard) for word in ("alice", "secret"))
+
+    drawn = Counter(site.get("/v1/suggest", user="bob")["recommender"] for _ in range(60))
+    assert len(drawn) == 3
+    assert len(site.get("/v1/log")["entries"]) == 50
+
+    click = {"user": "bob", "page": "https://site.example/"}
+    for href in "https://site.example/tag/clicked", "https://other.example/tag/foreign":
+        assert site.ok("POST", "/v1/clicks", {**click, "href": href}) == {"logged": True}
+    site.ok("PUT", "/v1/opt-out", {"user": "bob", "opt_out": True})
+    assert site.ok("POST", "/v1/clicks", {**click, "href": "/tag/unseen"}) == {"logged": False}
+    answer = site.get("/v1/suggest", user="bob")
+    assert ([each["tag"] for each in answer["tags"]], "trial" in answer) == (["clicked"], False)
+    assert site.get("/v1/log")["entries"][-1]["href"].endswith("foreign")
+
+
+def test_a_secret_keeps_pseudonyms_through_a_rebuilt_state():
+    names = [Desk(Pipeline(["bll"]).engine, secret=s).pseudonym("ann") for s in ("a", "a", "b")]
+    assert names[0] == names[1] != names[2]
+
+
+def test_the_interval_is_clustered_by_user():
+    chance, mean = random.Random(1), Mean()
+    users = [[chance.gauss(n % 3, 1) for _ in range(1 + n)] for n in range(20)]
+    shares = [Share() for _ in users]
+    for share, values in zip(shares, users, strict=True):
+        for value in values:
+            mean.add(share, value)
+    mean.withdraw(shares.pop())
+    values = np.concatenate(users[:-1])
+    residuals = np.array([sum(own) - len(own) * values.mean() for own in users[:-1]])
+    error = np.sqrt((residuals**2).sum() * 19 / 18) / len(values)
+    found = mean.estimate()
+    assert (found.value, found.margin) == pytest.approx((values.mean(), 1.959964 * error))
+
+
+def test_the_curves_are_bounded_and_end_at_the_totals():
+    events = random_events(3, 6000, users=30, resources=500, removals=0.002)
+    pipeline = Pipeline(["bll", "lr-t+bll"])
+    pipeline.feed([{**each, "time": each["time"] * 500} for each in events])
+    pipeline.feed([post(1e9, "new", "r", "x")])
+    report, overview = pipeline.report(), pipeline.evaluator.overview(["bll", "lr-t+bll"])
+    assert MAX_POINTS / 2 <= len(overview.times) <= MAX_POINTS
+    for label, trend in overview.trends.items():
+        for name, series in trend.cumulative.items():
+            assert series[-1] == pytest.approx(
+                getattr(report.recommenders[label].by_k[5], name), abs=1e-5
+            )
+        assert trend.windowed["f"][-1] == 0
+        assert (trend.new.posts + trend.known.posts, trend.new.posts > 10) == (report.posts, True)
+    base, other = (result.by_k[5].f for result in report.recommenders.values())
+    assert overview.trends["lr-t+bll"].lift.value == pytest.approx(other - base)
