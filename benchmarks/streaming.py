@@ -14,7 +14,7 @@ import numpy as np
 from inputs import write_jsonl
 from measure import command, finish, row, start
 from tagreplay_producers.kafka.clients import Reader
-from tagreplay_producers.kafka.envelopes import Metrics
+from tagreplay_producers.kafka.results import Metrics
 from tagreplay_streams.subscribers.metrics import MetricsFeed
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))

@@ -1,12 +1,12 @@
 """Tag suggestions from a site's posts and page views, scored as they are made."""
 
-from tagreplay.engine import Prediction
 from tagreplay.errors import InputError, SettingsError, StateError, TagreplayError
 from tagreplay.evaluation.totals import Report
 from tagreplay.events import Concept, Delete, Erase, Interaction, Membership, Post, Request, Spam
 from tagreplay.indexes import Index
 from tagreplay.pipeline import Pipeline
 from tagreplay.posts import StoredPost
+from tagreplay.predictions import Prediction
 from tagreplay.recommenders import Query, Recommender, Suggestion
 from tagreplay.text.cleaning import Cleaning
 

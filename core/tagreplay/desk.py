@@ -6,12 +6,13 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from tagreplay.engine import Engine, Output, Prediction
+from tagreplay.engine import Engine, Output
 from tagreplay.errors import TagreplayError
 from tagreplay.events import Delete, Erase, Event, Post, RawEvent, Spam
 from tagreplay.experiments.impressions import DEFAULT_ENTRIES, ImpressionLog
 from tagreplay.folksonomy import Folksonomy
 from tagreplay.personal import Profiles
+from tagreplay.predictions import Prediction
 
 Result = TypeVar("Result", bound=Output)
 INDEXES = (Profiles,)

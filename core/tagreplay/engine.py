@@ -13,28 +13,15 @@ from operator import not_
 from msgspec import Struct, structs
 
 from tagreplay.errors import InputError, SettingsError, quoted
-from tagreplay.evaluation.metrics import MAX_K
 from tagreplay.events import Change, Concept, Erase, Event, Interaction, Post, Spam
 from tagreplay.indexes import Index
 from tagreplay.manifest import open_folksonomy, stored_counts
 from tagreplay.moment import Moment, is_new
+from tagreplay.predictions import MAX_K, Prediction, Predictions
 from tagreplay.recommenders import Learner, Query, Recommender, Suggestion
 from tagreplay.state.tables import State, Table
 from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import INSTANT
-
-
-class Prediction(Struct, array_like=True, tag=0, gc=False):
-    """A scored post: its cleaned tags, and each recommender's ranking, up to ten long."""
-
-    time: float
-    user: str
-    resource: str
-    tags: tuple[str, ...]
-    suggested: dict[str, list[str]]
-    private: bool = False
-    known: bool = False  # whether the user had posted before
-    reasons: dict[str, list[str]] = {}  # for the first tags, from recommenders that record them
 
 
 class Withdrawal(Struct, array_like=True, tag=1, gc=False):
@@ -47,6 +34,21 @@ class Withdrawal(Struct, array_like=True, tag=1, gc=False):
 Output = Prediction | Withdrawal
 _TAGGED = Post, Concept
 _PRUNE_AFTER = 4096  # events
+
+
+def as_columns(outputs: Sequence[Output]) -> Predictions:
+    posts: list[Prediction] = []
+    feed: list[Prediction] = []
+    withdrawals = []
+    for output in outputs:
+        if isinstance(output, Prediction):
+            posts.append(output)
+            feed += [output] * (not output.private)
+        else:
+            withdrawals.append((len(posts), output.user))
+            feed = []
+    labels = list(posts[0].suggested) if posts else []
+    return Predictions.of(labels, posts, None, withdrawals, feed, bool(withdrawals))
 
 
 class Engine:

@@ -8,11 +8,12 @@ from typing import Self
 
 import msgspec
 
-from tagreplay.engine import Engine, Prediction
+from tagreplay.engine import Engine, as_columns
 from tagreplay.errors import InputError, StateError
 from tagreplay.evaluation.totals import DEFAULT_WINDOW, Evaluator, Report
 from tagreplay.events import Event, RawEvent, Request, Router, parse_event
 from tagreplay.indexes import Index
+from tagreplay.predictions import Prediction
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, line_up
 from tagreplay.state.tables import DEFAULT_CACHE_MB, MemoryStore, State, Store
 from tagreplay.text.cleaning import Cleaning
@@ -85,7 +86,7 @@ class Pipeline:
         self._check_whole()
         self._torn = True
         outputs = self.engine.step(events, explained_from)
-        self.evaluator.add(outputs)
+        self.evaluator.add(as_columns(outputs))
         self._torn = False
         return [output for output in outputs if isinstance(output, Prediction)]
 

@@ -17,7 +17,7 @@ from tagreplay_cli.wiring import kafka, running
 from tagreplay_consumers.reports.prometheus import StreamCollector, SummaryCollector
 from tagreplay_consumers.reports.summary import Summary
 from tagreplay_consumers.reports.terminal import Terminal
-from tagreplay_producers.kafka.envelopes import Metrics
+from tagreplay_producers.kafka.results import Metrics
 from tagreplay_streams.subscribers.metrics import MetricsFollower, await_end, await_log
 
 

@@ -8,7 +8,7 @@ from tagreplay.times import parse_duration
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.reports.summary import Summary
 from tagreplay_producers.kafka.broker import Broker
-from tagreplay_producers.kafka.envelopes import Metrics
+from tagreplay_producers.kafka.results import Metrics
 from tagreplay_streams.subscribers.metrics import MetricsFollower
 
 if TYPE_CHECKING:

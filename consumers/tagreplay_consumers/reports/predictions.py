@@ -8,8 +8,8 @@ from pathlib import Path
 import orjson
 from msgspec import Struct
 
-from tagreplay.engine import Prediction
 from tagreplay.errors import StateError
+from tagreplay.predictions import Prediction
 from tagreplay.state.tables import State, Table
 
 _TAIL = 4096

@@ -9,9 +9,10 @@ from statistics import fmean, harmonic_mean
 from msgspec import structs
 
 from tagreplay.errors import InputError
-from tagreplay.evaluation.metrics import MAX_K, outcome, result
+from tagreplay.evaluation.metrics import outcome, result
 from tagreplay.events import Post
 from tagreplay.posts import StoredPost
+from tagreplay.predictions import MAX_K
 from tagreplay.recommenders import Learner, Recommender
 from tagreplay.windows import Reach
 from tagreplay_consumers.studies.corpus import Corpus, standing_posts

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreplay import candidates
-from tagreplay.engine import Prediction, Withdrawal
+from tagreplay.engine import Withdrawal
 from tagreplay.errors import InputError
 from tagreplay.events import Interaction
 from tagreplay.indexes import Index
+from tagreplay.predictions import Prediction
 from tagreplay.recommenders import Query, Recommender
 from tagreplay.recommenders.bll import Bll
 from tagreplay.times import DAY, HOUR

@@ -1,15 +1,14 @@
 """What the dashboard adds to the totals, all at k = 5: curves, lifts, cohorts and recent posts."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
 
-from tagreplay.engine import Output, Prediction
 from tagreplay.evaluation.confidence import Estimate, Mean, Share
-from tagreplay.evaluation.metrics import MAX_K
+from tagreplay.predictions import MAX_K, Prediction, Predictions
 from tagreplay.state.tables import State, Table
 from tagreplay.times import HOUR
 
@@ -105,14 +104,11 @@ class Trends:
 
     def forget(self, user: str) -> None:
         self._shares.remove(user)
-        self._recent.clear()  # what was suggested to others may hold this user's tags
 
-    def remember(self, outputs: Sequence[Output]) -> None:
-        for output in outputs[-2 * RECENT :]:
-            if not isinstance(output, Prediction):
-                self._recent.clear()
-            elif not output.private:
-                self._recent.appendleft(output)
+    def remember(self, predictions: Predictions) -> None:
+        if predictions.feed_cleared:
+            self._recent.clear()
+        self._recent.extendleft(predictions.feed)
 
     def hide(self, hidden: Callable[[str, str], bool]) -> None:
         """Drop the recent posts, by user and resource, that are no longer public."""

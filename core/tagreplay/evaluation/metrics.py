@@ -13,7 +13,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-MAX_K = 10
+from tagreplay.predictions import MAX_K
+
 # An outcome packs, from the lowest bit: which ranks were hits, how many tags were shown, and how
 # many were true. That fixes (h, s, n) for every k.
 OUTCOME_BITS = 26

@@ -2,13 +2,13 @@
 
 import struct
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from tagreplay.engine import Output, Prediction
 from tagreplay.evaluation.curves import Overview, Trends
 from tagreplay.evaluation.metrics import OUTCOME_BITS, Result, outcome, result
+from tagreplay.predictions import Prediction, Predictions
 from tagreplay.state.tables import State, Table
 from tagreplay.times import DAY, HOUR
 
@@ -51,14 +51,16 @@ class Evaluator:
         # The window as of the last report, and its totals.
         self._span, self._recent = range(0), Counter[int]()
 
-    def add(self, outputs: Sequence[Output]) -> None:
-        totals = self._totals.edit("")
-        for output in outputs:
-            if isinstance(output, Prediction):
-                self._score(totals, output)
-            else:
-                self._withdraw(totals, output.user)
-        self.trends.remember(outputs)
+    def add(self, predictions: Predictions) -> None:
+        totals, posts, start = self._totals.edit(""), predictions.rows(), 0
+        for end, user in predictions.withdrawals:
+            for post in posts[start:end]:
+                self._score(totals, post)
+            self._withdraw(totals, user)
+            start = end
+        for post in posts[start:]:
+            self._score(totals, post)
+        self.trends.remember(predictions)
 
     def overview(self, labels: Iterable[str]) -> Overview:
         return self.trends.overview(labels, self._hours_in_window)

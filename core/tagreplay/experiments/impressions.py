@@ -7,12 +7,12 @@ from urllib.parse import unquote_plus
 
 from msgspec import Meta, Struct
 
-from tagreplay.engine import Prediction
 from tagreplay.evaluation.confidence import Share
 from tagreplay.evaluation.curves import K, measures
 from tagreplay.evaluation.metrics import outcome
 from tagreplay.events import Name, Text
 from tagreplay.experiments.arms import Arm, baseline_of
+from tagreplay.predictions import Prediction
 from tagreplay.state.tables import State, Store, Table
 from tagreplay.times import HOUR
 

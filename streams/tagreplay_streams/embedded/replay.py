@@ -6,11 +6,11 @@ from itertools import islice
 from typing import Protocol
 
 from tagreplay.blocks import Block
-from tagreplay.engine import Prediction
 from tagreplay.evaluation.curves import RECENT
 from tagreplay.evaluation.totals import Report
 from tagreplay.events import Post
 from tagreplay.pipeline import Pipeline
+from tagreplay.predictions import Prediction
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.embedded.repeats import Ledger
 

@@ -15,10 +15,10 @@ import msgspec
 from msgspec import Struct
 
 from tagreplay.desk import Desk
-from tagreplay.engine import Prediction
 from tagreplay.errors import StateError
 from tagreplay.events import Event
 from tagreplay.pipeline import Pipeline
+from tagreplay.predictions import Prediction
 from tagreplay.state.tables import State, Table
 from tagreplay_streams.store import JOURNAL
 

@@ -11,7 +11,7 @@ from tagreplay.errors import BusError
 from tagreplay.evaluation.curves import Overview
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.clients import Reader
-from tagreplay_producers.kafka.envelopes import Metrics
+from tagreplay_producers.kafka.results import Metrics
 from tagreplay_producers.kafka.sequencer import last_envelopes
 from tagreplay_streams.cadence import Cadence
 

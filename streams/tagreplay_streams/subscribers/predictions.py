@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import msgspec
 
-from tagreplay.engine import Prediction
+from tagreplay.predictions import Prediction
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.clients import Reader
-from tagreplay_producers.kafka.envelopes import Batch, Progress, decode_batches, is_next
+from tagreplay_producers.kafka.results import PredictionBatch, Progress, decode_batches, is_next
 
 
 class PredictionsFeed:
@@ -40,7 +40,7 @@ class PredictionsFeed:
             if self._waiting and self._waiting[0][0] < soonest:
                 _, place, size = heapq.heappop(self._waiting)
                 batch = msgspec.msgpack.decode(
-                    os.pread(self._file.fileno(), size, place), type=Batch
+                    os.pread(self._file.fileno(), size, place), type=PredictionBatch
                 )
                 for number, output in zip(batch.numbers, batch.outputs, strict=True):
                     if isinstance(output, Prediction):
@@ -56,7 +56,7 @@ class PredictionsFeed:
         self._reader.close()
         self._file.close()
 
-    def _take(self, batch: Batch) -> None:
+    def _take(self, batch: PredictionBatch) -> None:
         if is_next(batch, self._progress[batch.partition]):
             self._progress[batch.partition] = batch.progress
             if numbers := [number for number in batch.numbers if number >= 0]:

@@ -10,7 +10,7 @@ from tagreplay.desk import Desk, Incoming, UnavailableError
 from tagreplay.errors import BusError
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.clients import Writer
-from tagreplay_producers.kafka.envelopes import Metrics
+from tagreplay_producers.kafka.results import Metrics
 from tagreplay_streams.bridge import inbox
 from tagreplay_streams.subscribers.metrics import Follower
 from tagreplay_streams.worker.opt_outs import OptOuts

@@ -4,10 +4,10 @@ from collections import Counter
 
 import msgspec
 
-from tagreplay.engine import Withdrawal
+from tagreplay.engine import Withdrawal, as_columns
 from tagreplay.evaluation.totals import Evaluator
 from tagreplay.state.tables import State, Table
-from tagreplay_producers.kafka.envelopes import Metrics, Notice, Progress, decode_batches, is_next
+from tagreplay_producers.kafka.results import Metrics, Notice, Progress, decode_batches, is_next
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.worker.processor import Processor
 
@@ -53,7 +53,7 @@ class EvaluatorProcessor(Processor):
                 self.unreported = self.unreported or 0
             if not is_next(batch, self._tally.partitions[batch.partition]):
                 continue
-            self.evaluator.add(batch.outputs)
+            self.evaluator.add(as_columns(batch.outputs))
             if batch.hidden:
                 self._hide(set(batch.hidden))
             self._tally.partitions[batch.partition] = batch.progress

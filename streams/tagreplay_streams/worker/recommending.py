@@ -7,12 +7,14 @@ from functools import lru_cache
 import msgspec
 
 from tagreplay.desk import Desk, hidden_posts
-from tagreplay.engine import Output, Prediction
+from tagreplay.engine import Output
 from tagreplay.errors import BusError
 from tagreplay.events import Event, Post
 from tagreplay.partitioning import partition_of
+from tagreplay.predictions import Prediction
 from tagreplay.state.tables import State, Table
-from tagreplay_producers.kafka.envelopes import Batch, Envelope, Notice, Progress, decode_envelope
+from tagreplay_producers.kafka.envelopes import Envelope, decode_envelope
+from tagreplay_producers.kafka.results import Notice, PredictionBatch, Progress
 from tagreplay_streams.worker.processor import Processor
 
 DeskFactory = Callable[[State, Callable[[str], bool]], Desk]
@@ -68,11 +70,11 @@ class RecommenderProcessor(Processor):
             return []
         self.progress.batches += 1
         self.progress.offset = self.offset + 1
-        return [_encode(Batch(self._partition, self.progress, [], [], 0))]
+        return [_encode(PredictionBatch(self._partition, self.progress, [], [], 0))]
 
     def notices(self, address: str) -> list[bytes]:
         notice = Notice(address, self.desk.logbook.arms)
-        record = _encode(Batch(self._partition, Progress(), [], [], 0, notice=notice))
+        record = _encode(PredictionBatch(self._partition, Progress(), [], [], 0, notice=notice))
         known, self._notice = self._notice, record
         return [] if record == known else [record]
 
@@ -97,7 +99,7 @@ class RecommenderProcessor(Processor):
                 progress.counts, progress.input = dict(self.engine.counts), envelope.counts
                 progress.time = self.engine.watermark if envelope.end else None
                 progress.inbox = max(progress.inbox, envelope.inbox)
-            batch = Batch(
+            batch = PredictionBatch(
                 self._partition, progress, outputs[start:end], numbers[start:end], envelope.sent
             )
             if end >= len(outputs):

@@ -14,7 +14,7 @@ from faust.types import TP
 from tagreplay.desk import Desk, UnavailableError
 from tagreplay.state.tables import State
 from tagreplay_producers.kafka.broker import Broker
-from tagreplay_producers.kafka.envelopes import Metrics
+from tagreplay_producers.kafka.results import Metrics
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.dead_letters import dead_letter
 from tagreplay_streams.store import RocksStore
