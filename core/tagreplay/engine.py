@@ -12,6 +12,7 @@ from operator import not_
 
 from msgspec import Struct, structs
 
+from tagreplay import personal
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Change, Concept, Erase, Event, Interaction, Post, Spam
 from tagreplay.indexes import Index
@@ -73,6 +74,7 @@ class Engine:
         self.folksonomy = open_folksonomy(state, cleaning, recommenders.values(), indexes)
         self.folksonomy.partitions = partitions
         self._learners = {n: r for n, r in recommenders.items() if isinstance(r, Learner)}
+        self.cleaner = self.folksonomy.cleaner
         self._owns = owns
         self._excluded = frozenset(exclude_users)
         self._ids: Table[bytes, bool] = state.table("ids", bool, bool, fleeting=True)
@@ -83,7 +85,7 @@ class Engine:
         self._windows: dict[str, list[Interaction]] = {}  # those changed since the last commit
         self._unpruned = 0
         self._previewing = False
-        self._explained_from = -math.inf
+        self._explained_from, self._scored_from = -math.inf, math.inf
         posting = {change.user for change in self._moment.held if type(change) is Post}
         for user in sorted(self._excluded):
             if user in posting or self.folksonomy.accounts[user].latest:
@@ -97,12 +99,44 @@ class Engine:
         """The time that the state has reached. Anything older is late."""
         return self._moment.time
 
-    def step(self, events: Sequence[Event], explained_from: float = -math.inf) -> list[Output]:
+    @property
+    def run(self) -> int:
+        """The number of the current run, which orders re-exports that no time orders."""
+        return self._moment.run
+
+    def start_run(self) -> None:
+        self._moment.run += 1
+
+    def digest(self, text: str) -> bytes:
+        """A keyed hash, by which a name can be recognised without being kept."""
+        return self.folksonomy.digest(text)
+
+    def is_public(self, user: str, resource: str) -> bool:
+        post = self.query("").folksonomy.post(user, resource)
+        return post is not None and post.public
+
+    def sole_tags(self, users: Collection[str]) -> set[str]:
+        """The tags that only these users ever posted."""
+        return self.query("").folksonomy.sole_tags(users)
+
+    def ranking(self, user: str, owner: str, limit: int) -> personal.Ranking:
+        return personal.ranking(self.query("").folksonomy, user, owner, limit)
+
+    def similar_users(self, user: str, limit: int) -> list[personal.SimilarUser]:
+        return personal.similar_users(self.query("").folksonomy, user, limit)
+
+    def step(
+        self,
+        events: Sequence[Event],
+        explained_from: float = -math.inf,
+        scored_from: float = math.inf,
+    ) -> list[Output]:
         """Take events in time order, and return the predictions for their new posts.
 
-        Posts before the time `explained_from` get no reasons, which is quicker.
+        Posts before the time `explained_from` get no reasons, which is quicker. Events from the
+        time `scored_from` on are not late, even if they are behind the watermark.
         """
-        self._explained_from = explained_from
+        self._explained_from, self._scored_from = explained_from, scored_from
         output: list[Output] = []
         arrived: list[Change] = []
         moment, windows, counts = self._moment, self._windows, self.counts
@@ -128,7 +162,8 @@ class Engine:
                 if self.folksonomy.erased(event.user, time):
                     self._count("erased", event.user)
                     continue
-                self._count("late", event.user)
+                if time < scored_from:
+                    self._count("late", event.user)
                 if type(event) is Interaction:
                     event = structs.replace(event, time=now)
             if type(event) is not Interaction:
@@ -239,18 +274,18 @@ class Engine:
             changes = self._without_imports(changes)
         for change in changes:
             new = is_new(folksonomy, change, moment.exists)
-            late = change.time < moment.time
+            time, late = change.time, change.time < min(moment.time, self._scored_from)
             if isinstance(change, _TAGGED):
                 tags = folksonomy.cleaner.tags(change.tags)
                 change = structs.replace(change, time=moment.time, tags=tags)
-            elif late:
+            elif time < moment.time:
                 change = structs.replace(change, time=moment.time)
             moment.held.append(change)
             if isinstance(change, Post):
                 if not new or not change.tags:
                     self._count("untagged" if new else "edits", change.user)
                 elif not late and (self._owns is None or self._owns(change.user)):
-                    output.append(self._predict(change))
+                    output.append(structs.replace(self._predict(change), time=time))
             elif isinstance(change, Spam | Erase):
                 moment.removed.add(change.user)
         if moment.removed:

@@ -39,6 +39,7 @@ class Post(_Event, frozen=True):
     private: bool | None = None
     append: bool = False
     id: Name | None = None
+    modified: Time | None = None  # when an exported bookmark was last changed
 
 
 @final
@@ -96,9 +97,10 @@ class Delete(_Event, frozen=True):
 
 @final
 class Spam(_Event, frozen=True):
-    """The user no longer shapes any suggestion, and leaves the totals."""
+    """The user is hidden from every suggestion and leaves the totals, or the flag is lifted."""
 
     id: Name | None = None
+    spam: bool = True
 
 
 @final
@@ -156,8 +158,9 @@ def parse_event(fields: object, latest: float = TIME_LIMIT, zone: tzinfo = UTC) 
         for key, value in given.items()
         if key in _FIELDS[name]
     }
-    if "time" in known:
-        known["time"] = parse_time(known["time"], latest, zone)
+    for key in "time", "modified":
+        if key in known:
+            known[key] = parse_time(known[key], latest, zone)
     if isinstance(known.get("tags"), list | tuple):
         known["tags"] = [_text("tag", tag) for tag in known["tags"]]
     if "page" in known:
@@ -187,6 +190,8 @@ def _exact(fields: dict[str, Any], latest: float) -> RawEvent | None:
         event: RawEvent = msgspec.convert(fields, _TYPES[fields["type"]])
         msgspec.msgpack.encode(event)
     except (KeyError, TypeError, ValueError, OverflowError, msgspec.ValidationError):
+        return None
+    if type(event) is Post and event.modified is not None and event.modified > latest:
         return None
     return None if event.time > latest or missing_field(event) else event
 

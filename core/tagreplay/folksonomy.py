@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
 from msgspec import Struct
@@ -79,6 +79,19 @@ class Folksonomy:
         while resource is not None and (post := self.post(user, resource)):
             yield post
             resource = post.previous
+
+    def sole_tags(self, users: Collection[str]) -> set[str]:
+        """The tags that only these users ever posted. It reads every post."""
+
+        def posted(user: str) -> set[str]:
+            posts = self.posts_of(user)
+            return {tag for post in posts for each in post.versions for tag in each.tags or ()}
+
+        tags = set().union(*map(posted, users))
+        for other in {*self.accounts, *(user for user, _ in self.accounts.stored())} - {*users}:
+            if tags:
+                tags -= posted(other)
+        return tags
 
     def subtags(self, concept: str, owner: str | None, group: str | None, time: float) -> set[str]:
         """What the owner, the group's members, or anyone had filed under a concept."""

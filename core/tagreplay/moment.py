@@ -20,6 +20,7 @@ class Moment(Struct):
     removed: set[str] = set()
     lessons: Lessons = {}
     unpurged: bool = False  # whether the store may still hold traces of an erased user
+    run: int = 0
 
     @property
     def erasing(self) -> bool:
