@@ -9,6 +9,10 @@ class InputError(TagreplayError, ValueError):
     """An event, line or file that cannot be read."""
 
 
+class AmbiguityError(InputError):
+    """A value with two readings. It stops a file, as its other values share the doubt."""
+
+
 class SettingsError(TagreplayError, ValueError):
     """An option, recommender name or profile that makes no sense."""
 

@@ -1,7 +1,6 @@
 """The engine and its evaluator over one state: the Python API."""
 
 import math
-import time as clock
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Self
@@ -17,7 +16,7 @@ from tagreplay.predictions import Prediction
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, line_up
 from tagreplay.state.tables import DEFAULT_CACHE_MB, MemoryStore, State, Store
 from tagreplay.text.cleaning import Cleaning
-from tagreplay.times import FUTURE_ALLOWANCE
+from tagreplay.times import latest_time
 
 
 class Pipeline:
@@ -62,13 +61,12 @@ class Pipeline:
 
     def feed(self, events: Iterable[RawEvent | Mapping[str, object]]) -> list[Prediction]:
         """Score and learn events given in time order. If one is invalid, none is taken."""
-        latest = clock.time() + FUTURE_ALLOWANCE
         checked: list[Event] = []
         dropped: list[str] = []
         for place, given in enumerate(events):
             fields = msgspec.to_builtins(given) if isinstance(given, msgspec.Struct) else given
             try:
-                event = self._routed(parse_event(fields, latest))
+                event = self._routed(parse_event(fields, latest_time()))
             except InputError as error:
                 raise InputError(f"event {place}: {error}") from None
             if isinstance(event, str):

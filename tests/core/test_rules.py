@@ -95,9 +95,9 @@ def test_state_refuses_other_cleaning_and_newer_formats():
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (post("yesterday", "a", "r", "x"), "neither Unix seconds nor ISO 8601"),
-        (post(float("nan"), "a", "r", "x"), "neither Unix seconds nor ISO 8601"),
-        (post(1.6e12, "a", "r", "x"), "milliseconds"),
+        (post("yesterday", "a", "r", "x"), "no known spelling"),
+        (post(float("nan"), "a", "r", "x"), "no known spelling"),
+        (post(1e10, "a", "r", "x"), "not within the years"),
         (post(time.time() + 1e6, "a", "r", "x"), "in the future"),
         (post(1, "", "r", "x"), "user"),
         (post(1, True, "r", "x"), "user True is not text"),

@@ -13,8 +13,7 @@ from xopen import xopen
 
 from folders import Folder
 from tagreplay import InputError, Interaction, Post
-from tagreplay.times import parse_zone
-from tagreplay_producers.files.dates import Dates
+from tagreplay.times import Dates, parse_zone
 from tagreplay_producers.files.source import MAX_LINE
 
 NOON = 1705147200  # 13 January 2024

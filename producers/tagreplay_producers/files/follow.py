@@ -7,14 +7,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 import numpy as np
 
 from tagreplay.blocks import Block
 from tagreplay.errors import InputError
 from tagreplay.events import Event, RawEvent, Router
-from tagreplay.times import FUTURE_ALLOWANCE
 from tagreplay_producers.files import json_records
 from tagreplay_producers.files.source import MAX_LINE, Source
 from tagreplay_producers.files.tail import OpenFile, Tail
@@ -49,7 +47,6 @@ class _Followed:
 
     def events(self, first: int, data: bytes) -> list[RawEvent]:
         source = self.source
-        source.options = replace(source.options, latest=time.time() + FUTURE_ALLOWANCE)
         text = data.decode(source.encoding, "surrogateescape").replace("\r\n", "\n")
         if len(data) > MAX_LINE and not data.endswith(b"\n"):
             source.reject(first, f"the line is longer than {MAX_LINE:,} bytes", text[:200])

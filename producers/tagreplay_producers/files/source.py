@@ -3,7 +3,6 @@
 import copy
 import json
 import re
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,10 +16,9 @@ from typing import Any, BinaryIO, Self
 from msgspec import Struct
 from xopen import xopen
 
-from tagreplay.errors import InputError
+from tagreplay.errors import AmbiguityError, InputError
 from tagreplay.events import RawEvent, parse_event
-from tagreplay.times import FUTURE_ALLOWANCE
-from tagreplay_producers.files.dates import AmbiguityError, Dates
+from tagreplay.times import Dates, latest_time
 from tagreplay_producers.files.lookup import Lookup
 
 MAX_LINE = 1 << 20
@@ -53,7 +51,11 @@ class ReadOptions:
     log_format: str | None = None
     user_field: str | None = None
     user_pattern: str | None = None
-    latest: float = field(default_factory=lambda: time.time() + FUTURE_ALLOWANCE)
+
+    @property
+    def latest(self) -> float:
+        """It moves with the clock: a pipe or a growing file may be read for hours."""
+        return latest_time()
 
 
 class Source:
@@ -152,7 +154,7 @@ class Source:
     def event(self, line: int, fields: dict[str, object], record: object) -> RawEvent | None:
         """The checked event, or None after rejecting the record. Every format's way to events."""
         try:
-            fields["time"] = self.dates.seconds(fields.get("time"))
+            fields["time"] = self.dates.checked(fields.get("time"), self.options.latest)
             event = parse_event(fields, self.options.latest)
         except AmbiguityError as error:
             raise self.error(line, str(error)) from None

@@ -8,8 +8,7 @@ from itertools import repeat
 
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import MAX_TEXT, RawEvent, Request
-from tagreplay.times import TIME_LIMIT
-from tagreplay_producers.files.dates import Dates
+from tagreplay.times import Dates, check_time
 from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches, LineParser
 from tagreplay_producers.weblogs.log_format import LogFormat, field_name
@@ -137,8 +136,8 @@ class _Log:
         if may_be_long and any(max(map(len, c)) > MAX_TEXT for c in (urls, *columns.values())):
             raise InputError(f"a field is longer than {MAX_TEXT:,} characters")
         times = self._times(columns)
-        if max(times) > self._source.options.latest or min(times) <= -TIME_LIMIT:
-            raise InputError("the time is in the future, or centuries ago")
+        for time in (min(times), max(times)):
+            check_time(time, self._source.options.latest, time)
         status = columns.get("status")
         try:
             statuses = list(map(_STATUSES.__getitem__, status)) if status else repeat(200)

@@ -5,9 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
 
-from tagreplay.errors import InputError, quoted
+from tagreplay.errors import AmbiguityError, InputError, quoted
 from tagreplay.events import Post, RawEvent
-from tagreplay_producers.files.dates import AmbiguityError
 from tagreplay_producers.files.lookup import Lookup
 from tagreplay_producers.files.source import UNDECODED, Source
 from tagreplay_producers.formats.base import Batches, batches

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 import orjson
 
-from tagreplay.errors import InputError, quoted
-from tagreplay_producers.files.dates import AmbiguityError
+from tagreplay.errors import AmbiguityError, InputError, quoted
 from tagreplay_producers.tabular.rows import split_cells
 
 _MARKS = "|,;"
