@@ -1,46 +1,237 @@
-"""Ordered events on their way from the producers to the engine."""
+"""Events as columns, the form in which they travel from the readers to the engine."""
 
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from itertools import chain, count, pairwise, repeat
+from typing import Any, get_args
 
+import msgspec
 import numpy as np
+from msgspec import inspect
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
-from tagreplay.events import Event
+from tagreplay.events import Change, Event, Interaction, Page, RawEvent
+from tagreplay.texts import Places
+from tagreplay.texts import Texts as Texts
 
 Fingerprints = NDArray[np.uint64]
 
+PAGES: tuple[str, ...] = get_args(Page)
+KINDS: tuple[str, ...] = (*PAGES, *(change.__name__.lower() for change in get_args(Change)))
+TYPES: tuple[type[Event], ...] = (*[Interaction] * len(PAGES), *get_args(Change))  # by kind
+# Changes go by their type, since a page is called "concept" too.
+KIND_OF = {key: kind for kind, key in enumerate((*PAGES, *get_args(Change)))}
 
-@dataclass(frozen=True)
+
+def _fields(*holding: type[inspect.Type]) -> tuple[str, ...]:
+    """The fields, of any type of event, that hold such a value or None."""
+    events: Any = inspect.multi_type_info(get_args(Event))
+    names = (
+        field.name
+        for event in events
+        for field in event.fields
+        if isinstance(getattr(field.type, "types", [field.type])[0], holding)
+    )
+    return tuple(dict.fromkeys(name for name in names if name != "time"))
+
+
+TEXT_FIELDS = _fields(inspect.StrType)
+NUMBER_FIELDS = _fields(inspect.BoolType, inspect.FloatType)
+_FLAGS = _fields(inspect.BoolType)
+_ROW_BYTES = 22 + 4 * len(TEXT_FIELDS) + 8 * len(NUMBER_FIELDS)
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def content_hashes(events: Sequence[RawEvent]) -> Fingerprints:
+    """The fingerprints of first occurrences. States keep them, so they must never change."""
+    return np.fromiter(map(xxh3_64_intdigest, map(_encode, events)), np.uint64, len(events))
+
+
+@dataclass(frozen=True, eq=False)
 class Block:
-    """Events in time order. A timestamp is never split between two blocks.
+    """Events as columns. Blocks share their arrays and lists, so never change one in place.
 
-    A fingerprint stands for an event's content and its occurrence number in its source.
+    The engine's blocks are in time order, and no timestamp is split between two of them.
+
+    >>> views = [Interaction(1, "u", "user", owner="v"), Interaction(2, "u", "tag", ("a",))]
+    >>> block = Block.of(views)
+    >>> block.texts["owner"].values(), block.tag_starts.tolist(), block.event(1).tags
+    (['v', None], [0, 0, 1], ('a',))
     """
 
-    events: list[Event]
     times: NDArray[np.float64]
-    fingerprints: Fingerprints
+    kinds: NDArray[np.uint8]  # places in KINDS
+    fingerprints: Fingerprints  # of an event's content and its occurrence number in its source
+    texts: dict[str, Texts]  # by TEXT_FIELDS
+    numbers: dict[str, NDArray[np.float64]]  # by NUMBER_FIELDS; NaN where absent
+    tags: Texts  # those of event i are the rows from tag_starts[i] to before tag_starts[i + 1]
+    tag_starts: NDArray[np.int32]
+    has_tags: NDArray[np.bool_]  # tells an empty list of tags from none
 
-    def __len__(self) -> int:
-        return len(self.events)
+    @staticmethod
+    def of(events: Iterable[Event], fingerprints: Fingerprints | None = None) -> "Block":
+        """The events in the order given. Unless told otherwise, each is a first occurrence."""
+        events = events if isinstance(events, list) else list(events)
+        return _transposed(events, content_hashes(events) if fingerprints is None else fingerprints)
 
-    def part(self, start: int, end: int) -> Self:
-        return type(self)(
-            self.events[start:end], self.times[start:end], self.fingerprints[start:end]
+    @staticmethod
+    def joined(blocks: Sequence["Block"]) -> "Block":
+        blocks = [block for block in blocks if len(block)]
+        if len(blocks) < 2:
+            return blocks[0] if blocks else Block.of([])
+        return Block(
+            np.concatenate([block.times for block in blocks]),
+            np.concatenate([block.kinds for block in blocks]),
+            np.concatenate([block.fingerprints for block in blocks]),
+            {field: Texts.joined([b.texts[field] for b in blocks]) for field in TEXT_FIELDS},
+            {field: np.concatenate([b.numbers[field] for b in blocks]) for field in NUMBER_FIELDS},
+            Texts.joined([block.tags for block in blocks]),
+            _starts(np.concatenate([block.tag_counts for block in blocks])),
+            np.concatenate([block.has_tags for block in blocks]),
         )
 
-    def pieces(self, size: int) -> Iterator[Self]:
-        """Blocks of about `size` events."""
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def is_view(self) -> NDArray[np.bool_]:
+        return self.kinds < len(PAGES)
+
+    @property
+    def tag_counts(self) -> NDArray[np.int32]:
+        return self.tag_starts[1:] - self.tag_starts[:-1]
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """The events as objects."""
+        events: list[Any] = [None] * len(self)
+        for kind in set(self.kinds.tobytes()):
+            places = (self.kinds == kind).nonzero()[0]
+            columns = (self._values(name, kind, places) for name in TYPES[kind].__struct_fields__)
+            for place, event in zip(places.tolist(), map(TYPES[kind], *columns), strict=True):
+                events[place] = event
+        return events
+
+    def event(self, place: int) -> Event:
+        kind, places = int(self.kinds[place]), np.array([place % len(self)])
+        columns = (self._values(name, kind, places) for name in TYPES[kind].__struct_fields__)
+        return TYPES[kind](*chain.from_iterable(columns))
+
+    def take(self, places: NDArray[np.intp]) -> "Block":
+        """The events at these places, in that order."""
+        counts = self.tag_counts[places]
+        starts = _starts(counts)
+        tag_places = (self.tag_starts[places] - starts[:-1]).repeat(counts) + np.arange(starts[-1])
+        return self._rows(places, tag_places, starts)
+
+    def part(self, start: int, end: int) -> "Block":
+        start, end, _ = slice(start, end).indices(len(self))
+        if end - start == len(self):
+            return self
+        starts = self.tag_starts[start : max(start, end) + 1]
+        return self._rows(slice(start, end), slice(starts[0], starts[-1]), starts - starts[0])
+
+    def only(self, kept: NDArray[np.bool_]) -> "Block":
+        return self if kept.all() else self.take(kept.nonzero()[0])
+
+    def pieces(self, size: int, size_in_bytes: float = math.inf) -> Iterator["Block"]:
+        """A block in time order, cut at the first new timestamp after so many events or bytes."""
+        ends = self._bytes().cumsum() if size_in_bytes < math.inf else np.zeros(len(self))
         start = 0
         while start < len(self):
-            end = int(self.times.searchsorted(self.times[start : start + size][-1], "right"))
+            full = ends.searchsorted((ends[start - 1] if start else 0) + size_in_bytes)
+            last = min(start + size - 1, int(full), len(self) - 1)
+            end = int(self.times.searchsorted(self.times[last], "right"))
             yield self.part(start, end)
             start = end
 
-    def only(self, kept: NDArray[np.bool_]) -> Self:
-        if kept.all():
-            return self
-        events = [self.events[place] for place in np.flatnonzero(kept).tolist()]
-        return type(self)(events, self.times[kept], self.fingerprints[kept])
+    def _bytes(self) -> NDArray[np.int64]:
+        """About what each event takes if it shares no text with another."""
+        tag_ends = np.append(0, (self.tags.lengths() + 4).cumsum())
+        sizes: NDArray[np.int64] = np.diff(tag_ends[self.tag_starts]) + _ROW_BYTES
+        return sum((column.lengths() for column in self.texts.values() if column.names), sizes)
+
+    def _rows(self, places: Places, tag_places: Places, tag_starts: NDArray[np.int32]) -> "Block":
+        return Block(
+            self.times[places],
+            self.kinds[places],
+            self.fingerprints[places],
+            {field: column.take(places) for field, column in self.texts.items()},
+            {field: column[places] for field, column in self.numbers.items()},
+            self.tags.take(tag_places),
+            tag_starts,
+            self.has_tags[places],
+        )
+
+    def _values(self, field: str, kind: int, places: NDArray[np.intp]) -> list[Any]:
+        """A field's values for events of one kind."""
+        if field in self.texts:
+            names, codes = self.texts[field].names, self.texts[field].codes[places].tolist()
+            return [None if code < 0 else names[code] for code in codes]
+        if field in self.numbers:
+            numbers, convert = self.numbers[field][places].tolist(), (float, bool)[field in _FLAGS]
+            return [None if math.isnan(number) else convert(number) for number in numbers]
+        if field == "tags":
+            name, codes = self.tags.names.__getitem__, self.tags.codes.data
+            starts, ends = self.tag_starts[places].tolist(), self.tag_starts[places + 1].tolist()
+            spans = zip(self.has_tags[places].tolist(), starts, ends, strict=True)
+            return [tuple(map(name, codes[a:b])) if has else None for has, a, b in spans]
+        return [KINDS[kind]] * len(places) if field == "page" else self.times[places].tolist()
+
+
+def _starts(counts: NDArray[np.int32]) -> NDArray[np.int32]:
+    starts = np.zeros(len(counts) + 1, np.int32)
+    counts.cumsum(out=starts[1:])
+    return starts
+
+
+def _transposed(events: list[Event], fingerprints: Fingerprints) -> Block:
+    """Works on one kind at a time, so that most of its fields are absent all at once."""
+    size = len(events)
+    keys = map(getattr, events, repeat("page"), map(type, events))
+    kinds = np.frombuffer(bytearray(map(KIND_OF.__getitem__, keys)), np.uint8)
+    times, tag_lists = np.empty(size), np.empty(size, object)
+    codes = dict(zip(TEXT_FIELDS, np.full((len(TEXT_FIELDS), size), -1, np.int32), strict=True))
+    numbers = dict(zip(NUMBER_FIELDS, np.full((len(NUMBER_FIELDS), size), np.nan), strict=True))
+    names: dict[str, dict[Any, int]] = defaultdict(_numbering)
+    order = kinds.argsort(kind="stable")
+    for start, end in pairwise([0, *np.bincount(kinds).cumsum().tolist()]):
+        if start == end:
+            continue
+        places = order[start:end]
+        group = [events[place] for place in places.tolist()]
+        cells = list(chain.from_iterable(map(msgspec.structs.astuple, group)))
+        fields, absent = group[0].__struct_fields__, [None] * len(group)
+        for position, field in enumerate(fields):
+            values = cells[position :: len(fields)]
+            if field == "page" or values == absent:
+                continue
+            if field in codes:
+                codes[field][places] = np.fromiter(map(names[field].__getitem__, values), np.int32)
+            elif field == "tags":
+                tag_lists[places] = np.fromiter(values, object, len(values))
+            else:
+                (times if field == "time" else numbers[field])[places] = values
+    has_tags = np.not_equal(tag_lists, np.array(None))
+    tagged, tag_counts = tag_lists[has_tags].tolist(), np.zeros(size, np.int32)
+    tag_counts[has_tags] = np.fromiter(map(len, tagged), np.int32)
+    tags = np.fromiter(map(names["tags"].__getitem__, chain.from_iterable(tagged)), np.int32)
+    return Block(
+        times,
+        kinds,
+        fingerprints,
+        {field: Texts(list(names.get(field, ()))[1:], codes[field]) for field in TEXT_FIELDS},
+        numbers,
+        Texts(list(names["tags"])[1:], tags),
+        _starts(tag_counts),
+        has_tags,
+    )
+
+
+def _numbering() -> dict[Any, int]:
+    """Gives each new text the next code."""
+    return defaultdict(count().__next__, {None: -1})

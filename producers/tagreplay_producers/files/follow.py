@@ -174,12 +174,12 @@ class _Queue:
         order = self._keys["time"].argsort(kind="stable")
         end = int(self._keys["time"][order].searchsorted(until, "right"))
         if not end:
-            return Block([], np.zeros(0), np.zeros(0, np.uint64)), 0
+            return Block.of([]), 0
         ordered, keys = [self._events[place] for place in order.tolist()], self._keys[order]
         self._events, self._keys, keys = ordered[end:], keys[end:], keys[:end]
         peers = self._past[self._past["time"] >= keys["time"][0]]
         fingerprints, first = distinct(np.concatenate([peers, keys]))
         self._past = np.concatenate([self._past[-_REMEMBERED:], keys])
-        block = Block(ordered[:end], keys["time"], fingerprints[len(peers) :])
+        block = Block.of(ordered[:end], fingerprints[len(peers) :])
         block = block.only(first[len(peers) :])
         return block, end - len(block)

@@ -42,7 +42,7 @@ class Traffic:
         self.overlapping = 0
         for events, keys in self._spool.blocks():
             fingerprints, first = distinct(keys)
-            block = Block(events, keys["time"], fingerprints).only(first)
+            block = Block.of(events, fingerprints).only(first)
             self.overlapping += len(keys) - len(block)
             yield block
 
