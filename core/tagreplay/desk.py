@@ -6,15 +6,15 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from tagreplay.engine import Engine, Output
+from tagreplay.engine import Engine
 from tagreplay.errors import TagreplayError
 from tagreplay.events import Delete, Erase, Event, Post, RawEvent, Spam
 from tagreplay.experiments.impressions import DEFAULT_ENTRIES, ImpressionLog
 from tagreplay.folksonomy import Folksonomy
 from tagreplay.personal import Profiles
-from tagreplay.predictions import Prediction
+from tagreplay.predictions import Prediction, Predictions
 
-Result = TypeVar("Result", bound=Output)
+Result = TypeVar("Result", Predictions, list[Prediction])
 INDEXES = (Profiles,)
 
 
@@ -88,9 +88,7 @@ class Desk:
             }
             self.logbook.scrub(erased, [tag for tag in tags if uses[tag].users.keys() <= erased])
 
-    def take(
-        self, events: Sequence[Event], step: Callable[[Sequence[Event]], list[Result]]
-    ) -> list[Result]:
+    def take(self, events: Sequence[Event], step: Callable[[Sequence[Event]], Result]) -> Result:
         """Run `step` on the events, and keep the logbook and the remote recommenders up with it."""
         if not self._tell and not self.logbook.used:
             return step(events)
@@ -98,7 +96,7 @@ class Desk:
         hidden = hidden_posts(events) if self._tell else []
         public = {key for key in hidden if self.owns(key[0]) and self.is_public(*key)}
         outputs = step(events)
-        posts = [output for output in outputs if isinstance(output, Prediction)]
+        posts = outputs.rows() if isinstance(outputs, Predictions) else outputs
         for post in posts:
             self.logbook.join(post)
         if tell := self._tell:

@@ -37,7 +37,7 @@ _TAGGED = Post, Concept
 _PRUNE_AFTER = 4096  # events
 
 
-def as_columns(outputs: Sequence[Output]) -> Predictions:
+def as_columns(outputs: Sequence[Output], places: Sequence[int] | None = None) -> Predictions:
     posts: list[Prediction] = []
     feed: list[Prediction] = []
     withdrawals = []
@@ -49,7 +49,7 @@ def as_columns(outputs: Sequence[Output]) -> Predictions:
             withdrawals.append((len(posts), output.user))
             feed = []
     labels = list(posts[0].suggested) if posts else []
-    return Predictions.of(labels, posts, None, withdrawals, feed, bool(withdrawals))
+    return Predictions.of(labels, posts, places, withdrawals, feed, bool(withdrawals))
 
 
 class Engine:
@@ -130,7 +130,7 @@ class Engine:
         events: Sequence[Event],
         explained_from: float = -math.inf,
         scored_from: float = math.inf,
-    ) -> list[Output]:
+    ) -> Predictions:
         """Take events in time order, and return the predictions for their new posts.
 
         Posts before the time `explained_from` get no reasons, which is quicker. Events from the
@@ -185,7 +185,13 @@ class Engine:
             counts["events"] -= sum(
                 [not owns(e.user) for e in events if type(e) is not Interaction]
             )
-        return output
+        posts = ((n, (e.time, e.user, e.resource)) for n, e in enumerate(events) if type(e) is Post)
+        places = [
+            next(n for n, key in posts if key == (each.time, each.user, each.resource))
+            for each in output
+            if isinstance(each, Prediction)
+        ]
+        return as_columns(output, places)
 
     def query(
         self,

@@ -7,7 +7,7 @@ from typing import Self
 
 import msgspec
 
-from tagreplay.engine import Engine, as_columns
+from tagreplay.engine import Engine
 from tagreplay.errors import InputError, StateError
 from tagreplay.evaluation.totals import DEFAULT_WINDOW, Evaluator, Report
 from tagreplay.events import Event, RawEvent, Request, Router, parse_event
@@ -83,10 +83,10 @@ class Pipeline:
         """`feed` for events that are already checked. It never commits."""
         self._check_whole()
         self._torn = True
-        outputs = self.engine.step(events, explained_from)
-        self.evaluator.add(as_columns(outputs))
+        predictions = self.engine.step(events, explained_from)
+        self.evaluator.add(predictions)
         self._torn = False
-        return [output for output in outputs if isinstance(output, Prediction)]
+        return predictions.rows()
 
     def suggest(
         self,

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreplay import candidates
-from tagreplay.engine import Withdrawal
 from tagreplay.errors import InputError
 from tagreplay.events import Interaction
 from tagreplay.indexes import Index
@@ -103,11 +102,9 @@ class Scores:
             changes = [event for event in block.events if type(event) is not Interaction]
             events, views = events + len(block), views + len(block) - len(changes)
             self._grid.expect(changes)
-            for output in engine.step(block.events):
-                if isinstance(output, Withdrawal):
-                    withdrawn[output.user] = len(scored)
-                else:
-                    scored.append(output)
+            predictions = engine.step(block.events, explained_from=math.inf)
+            withdrawn |= {user: len(scored) + place for place, user in predictions.withdrawals}
+            scored += predictions.rows()
             watch(events)
         posts = list(standing_posts(engine))
         self.statistics = {

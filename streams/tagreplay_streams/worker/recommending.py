@@ -7,11 +7,11 @@ from functools import lru_cache
 import msgspec
 
 from tagreplay.desk import Desk, hidden_posts
-from tagreplay.engine import Output
+from tagreplay.engine import Output, Withdrawal
 from tagreplay.errors import BusError
-from tagreplay.events import Event, Post
+from tagreplay.events import Event
 from tagreplay.partitioning import partition_of
-from tagreplay.predictions import Prediction
+from tagreplay.predictions import Predictions
 from tagreplay.state.tables import State, Table
 from tagreplay_producers.kafka.envelopes import Envelope, decode_envelope
 from tagreplay_producers.kafka.results import Notice, PredictionBatch, Progress
@@ -86,8 +86,12 @@ class RecommenderProcessor(Processor):
         self._stored.put("", self.progress)
         (self.engine.purge if purge else self.engine.commit)()
 
-    def _batches(self, outputs: list[Output], envelope: Envelope) -> Iterator[bytes]:
-        numbers = self._post_numbers(outputs)
+    def _batches(self, predictions: Predictions, envelope: Envelope) -> Iterator[bytes]:
+        outputs: list[Output] = [*predictions.rows()]
+        numbers = [self._numbers[place] for place in predictions.places.tolist()]
+        for place, user in reversed(predictions.withdrawals):
+            outputs.insert(place, Withdrawal(self.engine.watermark, user))
+            numbers.insert(place, -1)
         progress = self.progress
         for start in range(0, len(outputs) or 1, _OUTPUTS_PER_BATCH):
             end = start + _OUTPUTS_PER_BATCH
@@ -105,14 +109,3 @@ class RecommenderProcessor(Processor):
             if end >= len(outputs):
                 batch.hidden = [key for key in hidden_posts(self._events) if self.desk.owns(key[0])]
             yield _encode(batch)
-
-    def _post_numbers(self, outputs: list[Output]) -> list[int]:
-        """Each prediction's event number, by which a reader restores the input's order."""
-        pairs = zip(self._numbers, self._events, strict=True)
-        posts = ((n, (e.time, e.user, e.resource)) for n, e in pairs if type(e) is Post)
-        return [
-            next(n for n, key in posts if key == (output.time, output.user, output.resource))
-            if isinstance(output, Prediction)
-            else -1
-            for output in outputs
-        ]
