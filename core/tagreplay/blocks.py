@@ -26,22 +26,24 @@ TYPES: tuple[type[Event], ...] = (*[Interaction] * len(PAGES), *get_args(Change)
 # Changes go by their type, since a page is called "concept" too.
 KIND_OF = {key: kind for kind, key in enumerate((*PAGES, *get_args(Change)))}
 
+# The types that each field of each event may hold: that of its value, and then perhaps None.
+FIELD_TYPES: dict[type, dict[str, Any]] = {
+    event.cls: {field.name: getattr(field.type, "types", [field.type]) for field in event.fields}
+    for event in inspect.multi_type_info(get_args(Event))
+    if isinstance(event, inspect.StructType)
+}
+VALUE_TYPES = {name: types[0] for event in FIELD_TYPES.values() for name, types in event.items()}
+
 
 def _fields(*holding: type[inspect.Type]) -> tuple[str, ...]:
-    """The fields, of any type of event, that hold such a value or None."""
-    events: Any = inspect.multi_type_info(get_args(Event))
-    names = (
-        field.name
-        for event in events
-        for field in event.fields
-        if isinstance(getattr(field.type, "types", [field.type])[0], holding)
-    )
-    return tuple(dict.fromkeys(name for name in names if name != "time"))
+    return tuple(name for name, kind in VALUE_TYPES.items() if type(kind) in holding)
 
 
 TEXT_FIELDS = _fields(inspect.StrType)
-NUMBER_FIELDS = _fields(inspect.BoolType, inspect.FloatType)
-_FLAGS = _fields(inspect.BoolType)
+FLAG_FIELDS = _fields(inspect.BoolType)
+NUMBER_FIELDS = tuple(
+    name for name in _fields(inspect.BoolType, inspect.FloatType) if name != "time"
+)
 _ROW_BYTES = 22 + 4 * len(TEXT_FIELDS) + 8 * len(NUMBER_FIELDS)
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -173,7 +175,8 @@ class Block:
             names, codes = self.texts[field].names, self.texts[field].codes[places].tolist()
             return [None if code < 0 else names[code] for code in codes]
         if field in self.numbers:
-            numbers, convert = self.numbers[field][places].tolist(), (float, bool)[field in _FLAGS]
+            numbers = self.numbers[field][places].tolist()
+            convert = bool if field in FLAG_FIELDS else float
             return [None if math.isnan(number) else convert(number) for number in numbers]
         if field == "tags":
             name, codes = self.tags.names.__getitem__, self.tags.codes.data

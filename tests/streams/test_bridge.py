@@ -9,14 +9,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import fastavro
-import msgspec
 import pytest
 
 from support import SIX, finish, post, random_events, results, run, view, write_events
 from tagreplay import Delete, InputError, Post, Spam
 from tagreplay.errors import BusError
 from tagreplay_producers.kafka.clients import Writer
-from tagreplay_producers.kafka.envelopes import Envelope
+from tagreplay_producers.kafka.envelopes import decode_envelope
 from tagreplay_streams.bridge.avro import Registry
 from tagreplay_streams.bridge.mapping import Mapper, SourceTopic
 from tagreplay_streams.bridge.merge import Lane, Merge
@@ -181,7 +180,7 @@ def test_a_release_that_reached_only_some_partitions_is_made_again(tmp_path, top
     bridge()
     logs = [[], []]
     for record in topics.read("events"):
-        logs[record.partition] += msgspec.msgpack.decode(record.value, type=Envelope).events
+        logs[record.partition] += decode_envelope(record.value).block.events
     assert logs[0] == logs[1]
     assert sorted(event.time for event in logs[0]) == [0, 1, 2, 3, 4, 50, 60, 70, 80]
 

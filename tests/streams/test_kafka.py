@@ -95,7 +95,7 @@ def test_grown_and_later_input_continue_and_older_input_is_refused(tmp_path, top
 
 
 def test_a_timestamp_larger_than_an_envelope_stays_whole(tmp_path, topics):
-    bulk = [post(5, f"u{n % 1500}", f"r{n}", "a b", title="x" * 700) for n in range(2000)]
+    bulk = [post(5, f"u{n % 1500}", f"r{n}", "a b", title=f"{n:x>700}") for n in range(2000)]
     path = write_events(tmp_path / "in", [*bulk, post(6, "u700", "r", "a")])
     run("produce", path, "--partitions", 2, *topics.options)
     assert topics.count("events") > 6

@@ -139,11 +139,11 @@ class EnvelopePublisher(Publisher):
 
     def _write(self, block: Block) -> None:
         cursor = self._cursor.after(block).packed()
-        self._sequencer.write(self._cursor.end, block.events, cursor, self._counts)
+        self._sequencer.write(self._cursor.end, block, cursor, self._counts)
 
     def _finish(self) -> None:
         cursor = self._cursor
-        self._sequencer.write(cursor.end, [], cursor.packed(), self._counts, final=True)
+        self._sequencer.write(cursor.end, Block.of([]), cursor.packed(), self._counts, final=True)
 
 
 class PlainPublisher(Publisher):

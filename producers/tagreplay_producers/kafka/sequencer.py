@@ -2,21 +2,22 @@
 
 import secrets
 import time
-from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 import msgspec
+import numpy as np
 
+from tagreplay.blocks import Block
 from tagreplay.errors import BusError
-from tagreplay.events import Event, Interaction
 from tagreplay.partitioning import partition_of
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.clients import Reader, Writer
 from tagreplay_producers.kafka.envelopes import Envelope, InputCounts, decode_envelope
 from tagreplay_producers.kafka.lease import Lease
+from tagreplay_producers.packed_blocks import PackedBlock
 
-EVENTS_PER_PARTITION = 500  # what a caller should aim for in each `write`
+EVENTS_PER_PARTITION = 2000  # what a caller should aim for in each `write`
 _SINGLE_TOPICS = "sequencer", "predictions", "metrics", "dead-letters", "inbox", "opt-outs"
 _ENVELOPE_BYTES = 1 << 19
 _encode = msgspec.msgpack.Encoder().encode
@@ -50,7 +51,7 @@ class Sequencer:
     def write(
         self,
         start: int,
-        events: list[Event],
+        block: Block,
         cursor: bytes,
         counts: InputCounts,
         *,
@@ -65,22 +66,17 @@ class Sequencer:
         # An envelope that passed a failed one would leave a gap, so the last ones must be in.
         self.writer.flush()
         self.lease.check()
-        end, partitions = start + len(events), self.partitions
+        end, partitions = start + len(block), self.partitions
         if end < min(self._ends):
             return
-        shares: list[list[int]] = [[] for _ in range(partitions)]
-        for number, event in enumerate(events, start):
-            if type(event) is Interaction:
-                shares[partition_of(event.user, partitions)].append(number)
-            else:
-                for share in shares:
-                    share.append(number)
-        for partition, share in enumerate(shares):
-            done = self._ends[partition]
-            if done > end or (done == end and events and not final):
+        users, everywhere = block.texts["user"], ~block.is_view
+        homes = np.array([partition_of(user, partitions) for user in users.names])[users.codes]
+        for partition, done in enumerate(self._ends):
+            if done > end or (done == end and len(block) and not final):
                 continue
-            numbers = share[bisect_left(share, done) :]
-            own = [events[number - start] for number in numbers]
+            places = np.flatnonzero(everywhere | (homes == partition))
+            places = places[places >= done - start]
+            numbers, own = (start + places).tolist(), PackedBlock.of(block.take(places))
             whole = Envelope(self._log, done, end, numbers, own, cursor, counts, time.time())
             whole.final, whole.inbox = final, inbox
             for part, record in enumerate(_records(whole)):
@@ -93,14 +89,13 @@ class Sequencer:
 def _records(envelope: Envelope) -> Iterator[bytes]:
     """The envelope, in halves for as long as it is too large."""
     record = _encode(envelope)
-    half = len(envelope.events) // 2
+    half = len(envelope.numbers) // 2
     if len(record) <= _ENVELOPE_BYTES or not half:
         yield record
         return
-    replace, numbers, events = msgspec.structs.replace, envelope.numbers, envelope.events
-    first = replace(envelope, numbers=numbers[:half], events=events[:half], end=numbers[half])
+    replace, numbers, block = msgspec.structs.replace, envelope.numbers, envelope.block
+    head, rest = (PackedBlock.of(block.part(*span)) for span in ((0, half), (half, len(block))))
+    first = replace(envelope, numbers=numbers[:half], events=head, end=numbers[half])
     first.more, first.final = True, False
     yield from _records(first)
-    yield from _records(
-        replace(envelope, numbers=numbers[half:], events=events[half:], start=numbers[half])
-    )
+    yield from _records(replace(envelope, numbers=numbers[half:], events=rest, start=numbers[half]))

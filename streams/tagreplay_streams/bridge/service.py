@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 import msgspec
 from msgspec import Struct
 
+from tagreplay.blocks import Block
 from tagreplay.errors import BusError, InputError, SettingsError
 from tagreplay.events import Event, RawEvent, Request, Router
 from tagreplay.times import FUTURE_ALLOWANCE
@@ -209,7 +210,8 @@ class Bridge:
         # the partitions are at most one release apart, and the newest cursor describes it.
         encoded = msgspec.msgpack.encode(cursor)
         inbox = cursor.after.marks[self._inbox].low
-        self._sequencer.write(self.events, events, encoded, counts, final=final, inbox=inbox)
+        block = Block.of(events)
+        self._sequencer.write(self.events, block, encoded, counts, final=final, inbox=inbox)
         self.events += len(events)
         self._position, self._written_counts = cursor.after, counts
 

@@ -52,7 +52,7 @@ class RecommenderProcessor(Processor):
             return self.skip()
         # A restarted sequencer may repeat what was still on its way.
         new = bisect_left(envelope.numbers, self._end)
-        self._events += envelope.events[new:]
+        self._events += envelope.block.events[new:]
         self._numbers += envelope.numbers[new:]
         self._end = envelope.end
         if envelope.more:
