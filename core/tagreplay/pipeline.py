@@ -12,7 +12,7 @@ from tagreplay.errors import InputError, StateError
 from tagreplay.evaluation.totals import DEFAULT_WINDOW, Evaluator, Report
 from tagreplay.events import Event, RawEvent, Request, Router, parse_event
 from tagreplay.indexes import Index
-from tagreplay.predictions import Prediction
+from tagreplay.predictions import Prediction, Predictions
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, line_up
 from tagreplay.state.tables import DEFAULT_CACHE_MB, MemoryStore, State, Store
 from tagreplay.text.cleaning import Cleaning
@@ -73,20 +73,20 @@ class Pipeline:
                 dropped.append(f"dropped: {event}")
             else:
                 checked.append(event)
-        predictions = self.step(checked)
+        predictions = self.step(checked).rows()
         self.engine.counts.update(dropped)
         if self.state.overflowing:
             self.commit()
         return predictions
 
-    def step(self, events: Sequence[Event], explained_from: float = -math.inf) -> list[Prediction]:
+    def step(self, events: Sequence[Event], explained_from: float = -math.inf) -> Predictions:
         """`feed` for events that are already checked. It never commits."""
         self._check_whole()
         self._torn = True
         predictions = self.engine.step(events, explained_from)
         self.evaluator.add(predictions)
         self._torn = False
-        return predictions.rows()
+        return predictions
 
     def suggest(
         self,

@@ -94,6 +94,20 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.users)
 
+    def pieces(self, size: int) -> list[Self]:
+        """One or more, of at most `size` posts. In turn, they have the effect of the whole."""
+        if len(self) <= size:
+            return [self]
+        return [self._part(start, start + size) for start in range(0, len(self), size)]
+
+    def local_tags(self, k: int = MAX_K) -> tuple[list[str], NDArray[np.intp], NDArray[np.intp]]:
+        """The names in use, and `tags` and the lists' first k as places among them."""
+        lists = self.lists[..., :k]
+        used = np.concatenate([[-1], self.tags, lists.ravel()])
+        ids, places = np.unique(used, return_inverse=True)
+        tags, listed = np.split(places[1:] - 1, [len(self.tags)])
+        return [self.names[tag] for tag in ids[1:].tolist()], tags, listed.reshape(lists.shape)
+
     def rows(self) -> list[Prediction]:
         names, starts = self.names, self.tag_starts.tolist()
         tags = [names[tag] for tag in self.tags.tolist()]
@@ -116,4 +130,24 @@ class Predictions:
                 self.known.tolist(),
                 [self.reasons.get(row, {}) for row in range(len(self))],
             )
+        )
+
+    def _part(self, start: int, end: int) -> Self:
+        rows, starts, last = slice(start, end), self.tag_starts[start : end + 1], end >= len(self)
+        return type(self)(
+            self.labels,
+            self.places[rows],
+            self.times[rows],
+            self.users[rows],
+            self.resources[rows],
+            self.private[rows],
+            self.known[rows],
+            self.tags[starts[0] : starts[-1]],
+            starts - starts[0],
+            self.lists[rows],
+            self.names,
+            [(n - start, user) for n, user in self.withdrawals if n >= start and (last or n < end)],
+            self.feed if last else [],
+            self.feed_cleared,
+            {row - start: self.reasons[row] for row in range(start, end) if row in self.reasons},
         )

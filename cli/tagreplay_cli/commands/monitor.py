@@ -33,14 +33,14 @@ def run_monitor(settings: Settings) -> None:
             follower.attach(broker, log[0])
         predictions = file = None
         if settings.predictions:
-            predictions = stack.enter_context(closing(PredictionsFeed(broker, log[0])))
             state = State(MemoryStore())
             file = PredictionsFile(settings.predictions, state, settings.k, continuing=False)
             stack.enter_context(closing(file))
+            predictions = stack.enter_context(closing(PredictionsFeed(broker, log[0], file.lines)))
         while not stop.is_set():
             feed.poll(0.02 if predictions else 0.2)
             if predictions and file:
-                file.write(list(predictions.poll(0.1)))
+                file.write_lines(predictions.poll(0.1))
             if feed.latest:
                 summary = kafka.summary(feed.latest, settings)
                 terminal.running(summary)

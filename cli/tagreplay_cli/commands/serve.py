@@ -37,7 +37,6 @@ def run_serve(settings: Settings) -> None:
             return Summary(pipeline.report(), settings.k, 0, dict(live.dropped), synthetic)
 
         def view() -> View:
-            pipeline.evaluator.trends.hide(lambda *post: not desk.is_public(*post))
             overview = pipeline.evaluator.overview(pipeline.engine.recommenders)
             return View(summary(), overview, (0, "events"), standings([desk.logbook.arms]))
 

@@ -44,13 +44,7 @@ class Watch:
 
     def show(self, summary: Summary, waiting: int) -> None:
         engine, evaluator = self._pipeline.engine, self._pipeline.evaluator
-
-        def hidden(user: str, resource: str) -> bool:
-            post = engine.folksonomy.post(user, resource)
-            return post is not None and not post.public
-
         self._was_paced |= self._idle
-        evaluator.trends.hide(hidden)
         overview = evaluator.overview(engine.recommenders)
         self._view = View(structs.replace(summary), overview, (max(waiting, 0), "events"))
 

@@ -1,18 +1,22 @@
 """The predictions file, which a state keeps exact across restarts."""
 
 import hashlib
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import orjson
 from msgspec import Struct
 
 from tagreplay.errors import StateError
-from tagreplay.predictions import Prediction
+from tagreplay.predictions import Predictions
 from tagreplay.state.tables import State, Table
 
 _TAIL = 4096
+_ENDINGS = np.array([b"}}\n", b'},"private":true}\n'], object)
 
 
 class _Extent(Struct):
@@ -23,18 +27,34 @@ class _Extent(Struct):
     tail: bytes = b""  # a hash of the last bytes, by which a moved file is recognised
 
 
-def prediction_line(prediction: Prediction, k: int) -> bytes:
-    time = prediction.time
-    line = {
-        "time": int(time) if time.is_integer() else time,
-        "user": prediction.user,
-        "resource": prediction.resource,
-        "tags": prediction.tags,
-        "suggested": {label: tags[:k] for label, tags in prediction.suggested.items()},
-    }
-    if prediction.private:
-        line["private"] = True
-    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+def json_lines(predictions: Predictions, k: int) -> bytes:
+    """A line for each post. Lists are most of it, so they are joined from tags encoded once."""
+    count, labels = len(predictions), predictions.labels
+    names, tags, lists = predictions.local_tags(k)
+    first = np.array([*map(orjson.dumps, names), b""], object)  # so that padding, -1, is nothing
+    further = np.append(b"," + first[:-1], first[-1:])
+    suggested = np.empty((count, len(labels), lists.shape[2] + 2), object)
+    suggested[..., 0] = [
+        b"," * (n > 0) + orjson.dumps(each) + b":[" for n, each in enumerate(labels)
+    ]
+    suggested[..., 1] = first[lists[..., 0]]
+    suggested[..., 2:-1] = further[lists[..., 1:]]
+    suggested[..., -1] = b"]"
+
+    true = [names[tag] for tag in tags.tolist()]
+    times = (int(time) if time.is_integer() else time for time in predictions.times.tolist())
+    spans = pairwise(predictions.tag_starts.tolist())
+    lines = np.empty((count, math.prod(suggested.shape[1:]) + 3), object)
+    lines[:, 0] = [
+        orjson.dumps({"time": time, "user": user, "resource": resource, "tags": true[a:b]})[:-1]
+        for time, user, resource, (a, b) in zip(
+            times, predictions.users, predictions.resources, spans, strict=True
+        )
+    ]
+    lines[:, 1] = b',"suggested":{'
+    lines[:, 2:-1] = suggested.reshape(lines[:, 2:-1].shape)
+    lines[:, -1] = _ENDINGS.take(predictions.private)
+    return b"".join(lines.ravel().tolist())
 
 
 class PredictionsFile:
@@ -53,8 +73,16 @@ class PredictionsFile:
             self._file.truncate(self._kept_length(path) if continuing else 0)
             self._file.seek(0, os.SEEK_END)
 
-    def write(self, predictions: Sequence[Prediction]) -> None:
-        self._file.write(b"".join([prediction_line(each, self._k) for each in predictions]))
+    def write(self, predictions: Predictions) -> None:
+        if predictions:
+            self.write_lines([json_lines(predictions, self._k)])
+
+    def lines(self, predictions: Predictions) -> list[bytes]:
+        """For a caller that must put the posts in another order, and then calls `write_lines`."""
+        return json_lines(predictions, self._k).splitlines(keepends=True)
+
+    def write_lines(self, lines: Iterable[bytes]) -> None:
+        self._file.writelines(lines)
         self._file.flush()
 
     def stage(self) -> None:

@@ -1,15 +1,14 @@
 """The train and test protocol of the earlier literature: learn one set, answer for another."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from statistics import fmean, harmonic_mean
+from statistics import fmean
 
 from msgspec import structs
 
 from tagreplay.errors import InputError
-from tagreplay.evaluation.metrics import outcome, result
+from tagreplay.evaluation.metrics import Tally, f_of_means, outcome, precision, recall
 from tagreplay.events import Post
 from tagreplay.posts import StoredPost
 from tagreplay.predictions import MAX_K
@@ -81,7 +80,9 @@ class Holdout:
         totals, curves = [], []
         for label, rankings in self.rankings.items():
             pairs = list(zip(rankings, self._truths, strict=True))
-            scores = result(Counter(outcome(*pair) for pair in pairs))
+            tally = Tally()
+            tally.add([outcome(*pair) for pair in pairs], [len(true) for true in self._truths])
+            scores = tally.result()
             curves += [
                 {"recommender": label, "k": k, **structs.asdict(at), "f_tagrec": _tagrec(pairs, k)}
                 for k, at in scores.by_k.items()
@@ -119,7 +120,8 @@ def _tagrec(pairs: list[tuple[list[str], frozenset[str]]], k: int) -> float:
     counts = [(len(true.intersection(tags[:k])), len(true)) for tags, true in pairs if tags]
     if not counts:
         return 0.0
-    return float(harmonic_mean([fmean(h / k for h, _ in counts), fmean(h / n for h, n in counts)]))
+    hits, sizes = zip(*counts, strict=True)
+    return f_of_means(fmean(precision(hits, k)), fmean(recall(hits, sizes)))
 
 
 def _reciprocal(tags: list[str], true: frozenset[str]) -> float:

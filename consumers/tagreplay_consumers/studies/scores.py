@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tagreplay import candidates
 from tagreplay.errors import InputError
+from tagreplay.evaluation.metrics import f_score
 from tagreplay.events import Interaction
 from tagreplay.indexes import Index
 from tagreplay.predictions import Prediction
@@ -138,7 +139,7 @@ class Scores:
         hits = (self._true[self._true.searchsorted(keys) % len(self._true)] == keys).sum(axis=1)
         for scores, shown in (self.f, (tags >= 0).sum(axis=1)), (self.strict, SHOWN):
             own = scores.setdefault(label, np.zeros(len(self.first)))
-            own[places] = 2 * hits / (shown + self._sizes[places])
+            own[places] = f_score(hits, shown, self._sizes[places])
 
     def _tuning(self, label: str, window: float) -> float:
         values = self.f[label][self.first & self.applies(window)]

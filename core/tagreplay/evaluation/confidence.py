@@ -3,11 +3,14 @@
 import math
 from statistics import NormalDist
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 _NORMAL = NormalDist()
 _Z = _NORMAL.inv_cdf(0.975)
 MIN_USERS = 10  # with fewer, a normal interval would promise far too much
+_PAGE = 1024  # users
 
 
 class Estimate(Struct, frozen=True):
@@ -70,6 +73,39 @@ class Mean(Struct, array_like=True, gc=False):
         residuals = self.total_squares - 2 * mean * self.products + mean**2 * self.count_squares
         variance = max(residuals, 0) * self.users / (self.users - 1)
         return _tested(mean, math.sqrt(variance) / self.count)
+
+
+class UserSums:
+    """A `Mean` of integers, for arrays of observations by users who are numbered densely."""
+
+    def __init__(self) -> None:
+        self._shares = np.zeros((2, 0, _PAGE), np.int64)  # counts and totals, by page and user
+        # Each page's part of the `Mean`, so that an estimate need not read every user again.
+        self._parts = np.zeros((len(Mean.__struct_fields__), 0))
+        self._stale = np.zeros(0, np.bool_)
+
+    def add(
+        self, users: NDArray[np.intp], values: NDArray[np.int64], counts: NDArray[np.int64]
+    ) -> None:
+        """Add observations. Negative counts, with their values negated, are taken back."""
+        pages = users // _PAGE
+        if (needed := int(pages.max(initial=0)) + 1) > len(self._stale):
+            more = 0, needed - len(self._stale) + needed // 4
+            self._shares = np.pad(self._shares, [(0, 0), more, (0, 0)])
+            self._parts = np.pad(self._parts, [(0, 0), more])
+            self._stale = np.pad(self._stale, more)
+        np.add.at(self._shares[0].reshape(-1), users, counts)
+        np.add.at(self._shares[1].reshape(-1), users, values)
+        self._stale[pages] = True
+
+    def estimate(self, unit: float) -> Estimate | None:
+        """The mean of the values times `unit`."""
+        pages = np.flatnonzero(self._stale)
+        counts, totals = self._shares[0, pages] * 1.0, self._shares[1, pages] * unit
+        terms = counts > 0, counts, totals, counts**2, totals**2, counts * totals
+        self._parts[:, pages], self._stale[:] = [term.sum(axis=1) for term in terms], False
+        users, count, total, count_squares, *rest = map(math.fsum, self._parts.tolist())
+        return Mean(int(users), int(count), total, int(count_squares), *rest).estimate()
 
 
 def _tested(value: float, error: float) -> Estimate:

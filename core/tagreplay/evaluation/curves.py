@@ -1,41 +1,32 @@
-"""What the dashboard adds to the totals, all at k = 5: curves, lifts, cohorts and recent posts."""
+"""What the dashboard adds to the totals, all at k = 5: curves, cohorts, lifts and the feed."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
+from numpy.typing import NDArray
 
-from tagreplay.evaluation.confidence import Estimate, Mean, Share
-from tagreplay.predictions import MAX_K, Prediction, Predictions
-from tagreplay.state.tables import State, Table
+from tagreplay.evaluation import metrics
+from tagreplay.evaluation.confidence import Estimate, UserSums
+from tagreplay.evaluation.scored import Scored
+from tagreplay.predictions import MAX_K, Prediction
 from tagreplay.times import HOUR
 
 K = 5
 BASELINE = "bll"
 MAX_POINTS = 256
-RECENT = 20
 MEASURES = "f", "precision", "recall"
 Series = list[float | None]
+Integers = NDArray[np.int64]
 
-
-@lru_cache(1 << 16)
-def measures(outcome: int) -> tuple[float, float, float]:
-    """One post's F, precision and recall at K, from its `metrics.outcome`."""
-    hits = (outcome & (1 << K) - 1).bit_count()
-    shown, true = min(outcome >> MAX_K & 15, K), outcome >> MAX_K + 4
-    return 2 * hits / (shown + true), hits / max(shown, 1), hits / true
-
-
-class Sums(Struct, array_like=True, gc=False):
-    posts: int = 0
-    f: float = 0.0
-    precision: float = 0.0
-    recall: float = 0.0
-
-    def row(self) -> tuple[float, ...]:
-        return self.posts, self.f, self.precision, self.recall
+# Scores are summed as whole multiples of 1/_UNIT, so that the order of the posts does not matter
+# and taking one back leaves no trace. That is exact up to 18 tags, and within 1e-10 beyond.
+_UNIT = math.lcm(*range(1, 24))
+# By outcome: the outcome of the list's first K tags.
+_CUT = np.array([each if each < 2 << K else each % (1 << K) | 1 << K for each in range(2 << MAX_K)])
 
 
 class Cohort(Struct, frozen=True):
@@ -57,115 +48,95 @@ class Overview(Struct, frozen=True):
     times: list[int] = []  # the end of each point's stretch of event time
     window_seconds: int = 0
     trends: dict[str, Trend] = {}
-    recent: list[Prediction] = []  # public posts, the newest first
-
-
-class _Record(Struct):
-    shift: int = 0  # a point covers 2**shift hours
-    points: dict[int, dict[str, Sums]] = {}
-    lifts: dict[str, Mean] = {}
-    first_posts: dict[str, Sums] = {}
+    # The newest first. What older `metrics` records hold as "recent" is not fit to be shown.
+    recent: list[Prediction] = field(default_factory=list, name="feed")
 
 
 class Trends:
-    def __init__(self, state: State) -> None:
-        self._records: Table[str, _Record] = state.table("trends", _Record, _Record)
-        self._shares: Table[str, dict[str, Share]] = state.table(
-            "trends-by-user", dict[str, Share], dict
-        )
-        self._recent: deque[Prediction] = deque(maxlen=RECENT)
+    def __init__(self) -> None:
+        self._shift = 0  # a point covers 2**shift hours
+        self._points = np.zeros(0, np.int32)  # hour >> shift, in order
+        # By label: the posts and the sums of MEASURES, by point and by whether the user was known.
+        self._sums: defaultdict[str, Integers] = defaultdict(self._no_sums)
+        self._lifts: defaultdict[str, UserSums] = defaultdict(UserSums)
 
-    def add(self, user: str, hour: int, outcomes: dict[str, int], known: bool, sign: int) -> None:
-        """Count one post, or with a sign of -1 take it back."""
-        record = self._records.edit("")
-        point = record.points.get(hour >> record.shift)
-        if point is None:
-            point = _new_point(record, hour)
-        for sums in (point,) if known else (point, record.first_posts):
-            for label, outcome in outcomes.items():
-                f, precision, recall = measures(outcome)
-                own = sums.get(label) or sums.setdefault(label, Sums())
-                own.posts += sign
-                if f:
-                    own.f += sign * f
-                    own.precision += sign * precision
-                    own.recall += sign * recall
-        if BASELINE in outcomes:
-            base, shares, lifts = (
-                measures(outcomes[BASELINE])[0],
-                self._shares.edit(user),
-                record.lifts,
-            )
-            for label, outcome in outcomes.items():
-                if label != BASELINE:
-                    share = shares.get(label) or shares.setdefault(label, Share())
-                    lift = lifts.get(label) or lifts.setdefault(label, Mean())
-                    lift.add(share, sign * (measures(outcome)[0] - base), sign)
+    def cover(self, hours: NDArray[np.int32]) -> None:
+        """Give these hours a point. Neighbours merge for as long as there are too many."""
+        points, halvings = np.union1d(self._points, hours >> self._shift), 0
+        if len(points) == len(self._points):
+            return
+        while len(points) > MAX_POINTS:
+            points, halvings = np.unique(points >> 1), halvings + 1
+        places = points.searchsorted(self._points >> halvings)
+        self._points, self._shift = points, self._shift + halvings
+        for label, sums in self._sums.items():
+            self._sums[label] = self._no_sums()
+            np.add.at(self._sums[label].swapaxes(0, 1), places, sums.swapaxes(0, 1))
 
-    def forget(self, user: str) -> None:
-        self._shares.remove(user)
+    def add(self, posts: Scored, sign: int) -> None:
+        """Count posts whose hours are covered, or with a sign of -1 take them back."""
+        cells = self._points.searchsorted(posts.hours >> self._shift) * 2 + posts.known
+        table = _scores(1 << int(posts.sizes.max(initial=0)).bit_length(), sign)
+        rows, users = posts.sizes.astype(np.intp) << K + 1, posts.users.astype(np.intp)
+        f = {}
+        for label, outcomes in posts.outcomes.items():
+            scores = table.take(rows + _CUT.take(outcomes), axis=1)
+            for sums, column in zip(self._sums[label], scores, strict=True):
+                np.add.at(sums.reshape(-1), cells, column)
+            f[label] = scores[1]
+        if BASELINE in f:
+            for label in f.keys() - {BASELINE}:
+                both = (posts.outcomes[label] > 0) & (posts.outcomes[BASELINE] > 0)
+                self._lifts[label].add(users, (f[label] - f[BASELINE]) * both, sign * both)
 
-    def remember(self, predictions: Predictions) -> None:
-        if predictions.feed_cleared:
-            self._recent.clear()
-        self._recent.extendleft(predictions.feed)
-
-    def hide(self, hidden: Callable[[str, str], bool]) -> None:
-        """Drop the recent posts, by user and resource, that are no longer public."""
-        kept = [post for post in self._recent if not hidden(post.user, post.resource)]
-        self._recent = deque(kept, RECENT)
-
-    def overview(self, labels: Iterable[str], window_hours: int) -> Overview:
-        record = self._records[""]
-        if not record.points:
+    def overview(
+        self, labels: Iterable[str], window_hours: int, feed: list[Prediction]
+    ) -> Overview:
+        if not len(self._points):
             return Overview()
-        keys, width = np.array(sorted(record.points)), 1 << record.shift
-        points = [record.points[key] for key in keys.tolist()]
+        points, width = self._points.astype(np.int64), 1 << self._shift
         reach = max(1, round(window_hours / width))
-        starts = keys.searchsorted(keys - reach, "right")
-        trends, none = {}, Sums()
+        starts = points.searchsorted(points - reach, "right")
+        trends = {}
         for label in labels:
-            rows = [none.row(), *(point.get(label, none).row() for point in points)]
-            running = np.array(rows).cumsum(axis=0)
-            first, lift = record.first_posts.get(label, none), record.lifts.get(label)
+            sums = self._sums[label]
+            by_point = sums[..., 0] + sums[..., 1]
+            running = by_point.cumsum(axis=1)
             trends[label] = Trend(
-                _means(running[1:]),
-                _means(running[1:] - running[starts]),
-                lift.estimate() if lift else None,
-                _cohort(first.posts, first.f),
-                _cohort(int(running[-1, 0]) - first.posts, float(running[-1, 1]) - first.f),
+                _means(running),
+                _means(running - (running - by_point)[:, starts]),
+                self._lifts[label].estimate(1 / _UNIT),
+                _cohort(sums[..., 0]),
+                _cohort(sums[..., 1]),
             )
-        times = ((keys + 1) * width * HOUR).tolist()
-        return Overview(times, reach * width * HOUR, trends, list(self._recent))
+        return Overview(((points + 1) * width * HOUR).tolist(), reach * width * HOUR, trends, feed)
+
+    def _no_sums(self) -> Integers:
+        return np.zeros((1 + len(MEASURES), len(self._points), 2), np.int64)
 
 
-def _new_point(record: _Record, hour: int) -> dict[str, Sums]:
-    """Neighbours are merged for as long as there are too many points."""
-    record.points[hour >> record.shift] = {}
-    while len(record.points) > MAX_POINTS:
-        halved: dict[int, dict[str, Sums]] = {}
-        for key, point in record.points.items():
-            merged = halved.setdefault(key >> 1, {})
-            for label, sums in point.items():
-                other = merged.get(label, Sums())
-                merged[label] = Sums(
-                    sums.posts + other.posts,
-                    sums.f + other.f,
-                    sums.precision + other.precision,
-                    sums.recall + other.recall,
-                )
-        record.shift, record.points = record.shift + 1, halved
-    return record.points[hour >> record.shift]
+@cache
+def _scores(sizes: int, sign: int) -> Integers:
+    """What a post adds to the count and to MEASURES, by its size and its outcome cut to K."""
+    true, outcome = np.divmod(np.arange(sizes << K + 1), 2 << K)
+    hits, shown, true = metrics.HITS[outcome, K - 1], metrics.SHOWN[outcome], np.maximum(true, 1)
+    scores = [
+        metrics.f_score(hits, shown, true),
+        metrics.precision(hits, shown),
+        metrics.recall(hits, true),
+    ]
+    table: Integers = np.vstack([outcome > 0, np.rint(np.multiply(scores, _UNIT))]).astype(np.int64)
+    return sign * table
 
 
-def _means(sums: np.ndarray) -> dict[str, Series]:
-    posts = sums[:, 0].tolist()
-    means = np.abs(sums[:, 1:] / np.maximum(sums[:, :1], 1)).round(5).T.tolist()
-    return {
-        name: [mean if count else None for mean, count in zip(series, posts, strict=True)]
-        for name, series in zip(MEASURES, means, strict=True)
-    }
+def _means(sums: Integers) -> dict[str, Series]:
+    means: list[Series] = (sums[1:] / _UNIT / np.maximum(sums[0], 1)).round(5).tolist()
+    for point in np.flatnonzero(sums[0] == 0).tolist():
+        for series in means:
+            series[point] = None
+    return dict(zip(MEASURES, means, strict=True))
 
 
-def _cohort(posts: int, f: float) -> Cohort:
-    return Cohort(posts, abs(f) / posts if posts else None)
+def _cohort(sums: Integers) -> Cohort:
+    posts, f = sums[:2].sum(axis=1).tolist()
+    return Cohort(posts, f / (_UNIT * posts) if posts else None)

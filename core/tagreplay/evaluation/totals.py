@@ -1,22 +1,23 @@
-"""Running totals of the engine's predictions, overall and by hour of event time."""
+"""The evaluator: it logs scored posts, and keeps the sums that the reports need."""
 
-import struct
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from functools import partial
 
 from msgspec import Struct
 
 from tagreplay.evaluation.curves import Overview, Trends
-from tagreplay.evaluation.metrics import OUTCOME_BITS, Result, outcome, result
-from tagreplay.predictions import Prediction, Predictions
-from tagreplay.state.tables import State, Table
+from tagreplay.evaluation.log import LOG, SEGMENT, ScoreLog
+from tagreplay.evaluation.metrics import Result, Tally
+from tagreplay.evaluation.scored import Scored
+from tagreplay.evaluation.users import Users
+from tagreplay.predictions import FEED_LENGTH, Prediction, Predictions
+from tagreplay.state.tables import State
 from tagreplay.times import DAY, HOUR
 
 DEFAULT_WINDOW = 30 * DAY
-# A code is a recommender's number, from 1, above an outcome. The codes 0 and 1 count the posts.
-_POST, _FIRST_POST = 0, 1
-Counts = dict[int, int]
-_ENTRY = struct.Struct("<iq")
+_WAITING_STEPS = 512
+_NO_HOUR = -(2**31)
 
 
 class Report(Struct, frozen=True):
@@ -30,114 +31,116 @@ class Report(Struct, frozen=True):
     time: float | None = None  # the event time reached
 
 
-class _Totals(Struct):
-    labels: list[str] = []
-    counts: Counts = {}
-    first_hour: int | None = None
-    last_hour: int | None = None
+class Totals:
+    """Every recommender's tally over one set of posts."""
+
+    def __init__(self) -> None:
+        self.posts = 0
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+
+    def add(self, posts: Scored, sign: int) -> None:
+        self.posts += sign * len(posts)
+        for label, outcomes in posts.outcomes.items() if len(posts) else ():
+            self._tallies[label].add(outcomes, posts.sizes, sign)
+
+    def results(self, labels: Iterable[str]) -> dict[str, Result]:
+        return {label: self._tallies[label].result() for label in labels}
 
 
 class Evaluator:
+    """Only the log and the users are stored. The sums are made again from them on opening.
+
+    Work is put off until it can be done for many posts at once: scoring until enough are waiting or
+    the state is committed, withdrawals and the sliding of the window until a figure is asked for.
+    """
+
     def __init__(self, state: State, window: float = DEFAULT_WINDOW) -> None:
-        self._hours_in_window = max(1, -int(-window // HOUR))
-        self._totals: Table[str, _Totals] = state.table("totals", _Totals, _Totals)
-        self._hours: Table[int, Counts] = state.table("totals-by-hour", Counts, dict, fleeting=True)
-        # Each user's packed (hour, code) pairs, so that a withdrawal can take them back.
-        self._users: Table[str, bytearray] = state.table(
-            "totals-by-user", bytearray, bytearray, 1.5
-        )
-        self._bases = {label: _base(n) for n, label in enumerate(self._totals[""].labels)}
-        self.trends = Trends(state)
-        # The window as of the last report, and its totals.
-        self._span, self._recent = range(0), Counter[int]()
+        self._window_hours = max(1, -int(-window // HOUR))
+        self._log = state.attach(LOG, partial(ScoreLog, before_commit=self._score))
+        self._users = Users(state)
+        self._totals, self._trends = Totals(), Trends()
+        self._window = Totals()  # of the posts from the hour `_window_start` on
+        self._window_start: int | None = None
+        self._last_hour = _NO_HOUR
+        self._feed: deque[Prediction] = deque(maxlen=FEED_LENGTH)
+        self._waiting: list[Predictions] = []
+        self._waiting_users: list[int] = []  # of each waiting post
+        self._withdrawn: list[int] = []  # users whose posts are still in the sums
+        for posts in self._log.load():
+            self._cover(posts)
+            self._count(self._standing(posts), 1)
 
     def add(self, predictions: Predictions) -> None:
-        totals, posts, start = self._totals.edit(""), predictions.rows(), 0
-        for end, user in predictions.withdrawals:
-            for post in posts[start:end]:
-                self._score(totals, post)
-            self._withdraw(totals, user)
+        """Take a step's posts, in any order of time. Their arrays must not change afterwards."""
+        start, names = 0, predictions.users
+        for end, name in predictions.withdrawals:
+            self._waiting_users += self._users.numbers(names[start:end])
+            if user := self._users.withdraw(name):
+                self._withdrawn.append(user)
             start = end
-        for post in posts[start:]:
-            self._score(totals, post)
-        self.trends.remember(predictions)
-
-    def overview(self, labels: Iterable[str]) -> Overview:
-        return self.trends.overview(labels, self._hours_in_window)
+        if names:
+            self._waiting_users += self._users.numbers(names[start:])
+            self._waiting.append(predictions)
+            if len(self._waiting_users) >= SEGMENT or len(self._waiting) >= _WAITING_STEPS:
+                self._score()
+        if predictions.feed_cleared:
+            self._feed.clear()
+        self._feed.extendleft(predictions.feed)
 
     def report(self, labels: Iterable[str]) -> Report:
-        totals, labels = self._totals[""], list(labels)
-        if totals.first_hour is not None and totals.last_hour is not None:
-            start = max(totals.first_hour, totals.last_hour + 1 - self._hours_in_window)
-            self._slide(range(start, totals.last_hour + 1))
+        self._settle()
+        self._slide()
+        labels = list(labels)
         return Report(
-            totals.counts.get(_POST, 0) + totals.counts.get(_FIRST_POST, 0),
-            self._results(totals.counts, labels),
-            self._results(self._recent, labels),
-            float(self._hours_in_window * HOUR),
+            self._totals.posts,
+            self._totals.results(labels),
+            self._window.results(labels),
+            float(self._window_hours * HOUR),
         )
 
-    def _slide(self, span: range) -> None:
-        if span.start not in self._span:
-            self._span, self._recent = range(span.start, span.start), Counter()
-        for hour in range(self._span.start, span.start):
-            self._recent.subtract(self._hours[hour])
-        for hour in range(self._span.stop, span.stop):
-            self._recent.update(self._hours[hour])
-        self._span, self._recent = span, +self._recent
+    def overview(self, labels: Iterable[str]) -> Overview:
+        self._settle()
+        return self._trends.overview(labels, self._window_hours, list(self._feed))
 
-    def _score(self, totals: _Totals, prediction: Prediction) -> None:
-        hour = int(prediction.time // HOUR)
-        if totals.last_hour is None or hour > totals.last_hour:
-            totals.last_hour = hour
-        if totals.first_hour is None or hour < totals.first_hour:
-            totals.first_hour = hour
-        codes, outcomes = [_POST if prediction.known else _FIRST_POST], {}
-        for label, ranking in prediction.suggested.items():
-            if label not in self._bases:
-                self._bases[label] = _base(len(totals.labels))
-                totals.labels.append(label)
-            outcomes[label] = code = outcome(ranking, prediction.tags)
-            codes.append(self._bases[label] | code)
-        self.trends.add(prediction.user, hour, outcomes, prediction.known, 1)
-        overall, hourly = totals.counts, self._hours.edit(hour)
-        if hour in self._span:
-            self._recent.update(codes)
-        log = self._users.edit(prediction.user)
-        for code in codes:
-            overall[code] = overall.get(code, 0) + 1
-            hourly[code] = hourly.get(code, 0) + 1
-            log += _ENTRY.pack(hour, code)
+    def _score(self) -> None:
+        if self._waiting:
+            posts = Scored.of(self._waiting, self._waiting_users)
+            self._waiting, self._waiting_users = [], []
+            self._log.append(posts)
+            self._cover(posts)
+            self._count(posts, 1)
 
-    def _withdraw(self, totals: _Totals, user: str) -> None:
-        log, outcomes = self._users[user], {}
-        # Backwards, so that a post's outcomes come before the code that counts it.
-        for hour, code in reversed(list(_ENTRY.iter_unpack(log))):
-            _take_back(totals.counts, code)
-            _take_back(self._hours.edit(hour), code)
-            number, result_code = divmod(code, 1 << OUTCOME_BITS)
-            if number:
-                outcomes[totals.labels[number - 1]] = result_code
-            else:
-                self.trends.add(user, hour, outcomes, code == _POST, -1)
-                outcomes = {}
-        self._users.remove(user)
-        self._span = range(0)
-        self.trends.forget(user)
+    def _settle(self) -> None:
+        self._score()
+        if self._withdrawn:
+            for posts in self._log.by(self._withdrawn):
+                self._count(posts, -1)
+            self._withdrawn = []
 
-    def _results(self, counts: Mapping[int, int], labels: list[str]) -> dict[str, Result]:
-        split: dict[int | None, Counts] = {}
-        for code, count in counts.items():
-            base = code >> OUTCOME_BITS << OUTCOME_BITS
-            split.setdefault(base, {})[code - base] = count
-        return {label: result(split.get(self._bases.get(label), {})) for label in labels}
+    def _slide(self) -> None:
+        """Take back the posts that left the window, or count the others afresh if that is less."""
+        log, old, end = self._log, self._window_start, self._last_hour + 1
+        start = self._window_start = end - self._window_hours
+        if start == old:
+            return
+        staying = len(log.segments_within(start, end))
+        if old is None or len(log.segments_within(old, start)) > staying:
+            self._window, changes, sign = Totals(), log.within(start, end), 1
+        else:
+            changes, sign = log.within(old, start), -1
+        for posts in changes:
+            self._window.add(self._standing(posts), sign)
 
+    def _cover(self, posts: Scored) -> None:
+        """A post moves time on even if it is withdrawn later."""
+        self._last_hour = max(self._last_hour, int(posts.hours.max()))
+        self._trends.cover(posts.hours)
 
-def _base(place: int) -> int:
-    return place + 1 << OUTCOME_BITS
+    def _count(self, posts: Scored, sign: int) -> None:
+        self._totals.add(posts, sign)
+        self._trends.add(posts, sign)
+        if self._window_start is not None:
+            self._window.add(posts.only(posts.hours >= self._window_start), sign)
 
-
-def _take_back(counts: Counts, code: int) -> None:
-    counts[code] -= 1
-    if not counts[code]:
-        del counts[code]
+    def _standing(self, posts: Scored) -> Scored:
+        return posts.only(self._users.standing(posts.users))

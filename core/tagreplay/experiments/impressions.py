@@ -8,8 +8,8 @@ from urllib.parse import unquote_plus
 from msgspec import Meta, Struct
 
 from tagreplay.evaluation.confidence import Share
-from tagreplay.evaluation.curves import K, measures
-from tagreplay.evaluation.metrics import outcome
+from tagreplay.evaluation.curves import K
+from tagreplay.evaluation.metrics import f_of_list
 from tagreplay.events import Name, Text
 from tagreplay.experiments.arms import Arm, baseline_of
 from tagreplay.predictions import Prediction
@@ -160,8 +160,7 @@ class ImpressionLog:
         trial = fitting[-1]
         trial.posted = post.tags
         scores = {
-            label: measures(outcome(answer.tags[:K], post.tags))[0]
-            for label, answer in trial.answers.items()
+            label: f_of_list(answer.tags[:K], post.tags) for label, answer in trial.answers.items()
         }
         baseline = baseline_of(scores)
         for label, f in scores.items():

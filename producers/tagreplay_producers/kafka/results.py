@@ -1,13 +1,16 @@
 """The records of the `predictions` and `metrics` topics."""
 
-import msgspec
-from msgspec import Struct
+from typing import Annotated
 
-from tagreplay.engine import Output
+import msgspec
+from msgspec import Meta, Struct
+
 from tagreplay.errors import BusError
 from tagreplay.evaluation.curves import Overview
 from tagreplay.evaluation.totals import Report
 from tagreplay.experiments.arms import Arm
+from tagreplay.predictions import MAX_K, Prediction, Predictions
+from tagreplay_producers.kafka.columns import Columns
 from tagreplay_producers.kafka.envelopes import InputCounts
 
 
@@ -33,14 +36,12 @@ class Notice(Struct):
 
 
 class PredictionBatch(Struct):
-    """Outputs of one partition. `progress.batches` numbers it, so that readers drop repeats."""
+    """Results of one partition. `progress.batches` numbers it, so that readers drop repeats."""
 
     partition: int
     progress: Progress
-    outputs: list[Output]
-    numbers: list[int]  # of the predictions' posts
-    sent: float  # when the sequencer sent the events
-    hidden: list[tuple[str, str]] = []  # the user and resource of posts made private or deleted
+    predictions: Predictions = Predictions.of([])  # whose places are the posts' event numbers
+    sent: float = 0  # when the sequencer sent the events
     notice: Notice | None = None
 
 
@@ -58,7 +59,70 @@ class Metrics(Struct):
     overview: Overview | None = None  # only now and then, and in the last record of a burst
 
 
-decode_batches = msgspec.msgpack.Decoder(list[PredictionBatch]).decode
+class _Withdrawal(Struct, array_like=True, tag=1):
+    time: float
+    user: str
+
+
+class _Record(Struct, omit_defaults=True):
+    """A `PredictionBatch` as it is sent."""
+
+    partition: int
+    progress: Progress
+    sent: float
+    notice: Notice | None = None
+    columns: Columns | None = None
+    # What topics written with state format 1 hold in place of the columns.
+    outputs: list[Prediction | _Withdrawal] | None = None
+    numbers: list[Annotated[int, Meta(ge=-1, le=2**62)]] = []
+    hidden: list[tuple[str, str]] = []
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_records = msgspec.msgpack.Decoder(list[_Record]).decode
+
+
+def encode_batch(batch: PredictionBatch) -> bytes:
+    """An item for the array that a record of the topic is."""
+    columns = Columns.of(batch.predictions)
+    return _encode(_Record(batch.partition, batch.progress, batch.sent, batch.notice, columns))
+
+
+def decode_batches(record: bytes, partitions: int) -> list[PredictionBatch]:
+    """Raises a msgspec.DecodeError unless all of the record is sound."""
+    batches = _decode_records(record)
+    if not all(0 <= each.partition < partitions for each in batches):
+        raise msgspec.ValidationError(f"the batch is of none of the {partitions} partitions")
+    return [
+        PredictionBatch(
+            each.partition,
+            each.progress,
+            (each.columns or _as_columns(each)).predictions(),
+            each.sent,
+            each.notice,
+        )
+        for each in batches
+    ]
+
+
+def _as_columns(record: _Record) -> Columns:
+    """These posts stay out of the feed: nothing says which of their suggestions are private."""
+    if record.outputs is None or len(record.outputs) != len(record.numbers):
+        raise msgspec.ValidationError("the batch has neither `columns` nor numbered `outputs`")
+    posts: list[Prediction] = []
+    places, withdrawals = [], []
+    for number, output in zip(record.numbers, record.outputs, strict=True):
+        if isinstance(output, Prediction):
+            posts.append(output)
+            places.append(number)
+        else:
+            withdrawals.append((len(posts), output.user))
+    labels = list(posts[0].suggested) if posts else []
+    for post in posts:
+        if list(post.suggested) != labels or any(len(x) > MAX_K for x in post.suggested.values()):
+            raise msgspec.ValidationError("the batch's `outputs` have lists that do not fit")
+    cleared = bool(withdrawals or record.hidden)
+    return Columns.of(Predictions.of(labels, posts, places, withdrawals, feed_cleared=cleared))
 
 
 def is_next(batch: PredictionBatch, progress: Progress) -> bool:

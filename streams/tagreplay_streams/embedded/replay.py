@@ -6,11 +6,10 @@ from itertools import islice
 from typing import Protocol
 
 from tagreplay.blocks import Block
-from tagreplay.evaluation.curves import RECENT
 from tagreplay.evaluation.totals import Report
 from tagreplay.events import Post
 from tagreplay.pipeline import Pipeline
-from tagreplay.predictions import Prediction
+from tagreplay.predictions import FEED_LENGTH, Predictions
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.embedded.repeats import Ledger
 
@@ -20,7 +19,7 @@ DEFAULT_COMMIT_INTERVAL = 2.0
 class Sink(Protocol):
     """A place for predictions that keeps its position in the pipeline's state."""
 
-    def write(self, predictions: Sequence[Prediction]) -> None: ...
+    def write(self, predictions: Predictions) -> None: ...
 
     def stage(self) -> None:
         """Make everything written durable, and put its extent into the state's next commit."""
@@ -96,4 +95,4 @@ class Replay:
 def _feed_start(block: Block) -> float:
     """Only the posts from this time on can reach the dashboard's feed, which shows reasons."""
     times = (event.time for event in reversed(block.events) if type(event) is Post)
-    return next(islice(times, 2 * RECENT, None), -math.inf)
+    return next(islice(times, 2 * FEED_LENGTH, None), -math.inf)

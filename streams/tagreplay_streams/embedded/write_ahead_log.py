@@ -18,7 +18,7 @@ from tagreplay.desk import Desk
 from tagreplay.errors import StateError
 from tagreplay.events import Event
 from tagreplay.pipeline import Pipeline
-from tagreplay.predictions import Prediction
+from tagreplay.predictions import Predictions
 from tagreplay.state.tables import State, Table
 from tagreplay_streams.store import JOURNAL
 
@@ -65,7 +65,7 @@ def learn(pipeline: Pipeline, desk: Desk, events: list[Event]) -> Entry:
     numbers = _last_numbers(pipeline.state)
     number = numbers[""] + 1
 
-    def step(events: Sequence[Event]) -> list[Prediction]:
+    def step(events: Sequence[Event]) -> Predictions:
         predictions = pipeline.step(events)
         numbers.put("", number)  # straight after the step, when no preview can take it back
         return predictions

@@ -3,35 +3,42 @@
 import heapq
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Generic, TypeVar
 
 import msgspec
 
-from tagreplay.predictions import Prediction
+from tagreplay.predictions import Predictions
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.clients import Reader
+from tagreplay_producers.kafka.columns import Columns
 from tagreplay_producers.kafka.results import PredictionBatch, Progress, decode_batches, is_next
 
+_decode = msgspec.msgpack.Decoder(Columns).decode
+Row = TypeVar("Row")
 
-class PredictionsFeed:
-    """Every prediction once, in the order of the input."""
 
-    def __init__(self, broker: Broker, partitions: int) -> None:
-        self._reader = Reader(broker)
+class PredictionsFeed(Generic[Row]):
+    """Every prediction once, in the order of the input. `rows` gives a batch's posts their form."""
+
+    def __init__(
+        self, broker: Broker, partitions: int, rows: Callable[[Predictions], list[Row]]
+    ) -> None:
+        self._reader, self._rows = Reader(broker), rows
         self._reader.follow({(broker.topic("predictions"), 0): 0})
         self._progress = [Progress() for _ in range(partitions)]
         # Batches wait on disk, as one partition may be far ahead: (first number, place, size).
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._waiting: list[tuple[int, int, int]] = []
-        self._due: list[tuple[int, Prediction]] = []
+        self._due: list[tuple[int, Row]] = []
         self.offset = 0
 
-    def poll(self, seconds: float) -> Iterator[Prediction]:
+    def poll(self, seconds: float) -> Iterator[Row]:
         for records in self._reader.poll(seconds).values():
             for record in records:
                 with suppress(msgspec.DecodeError):  # the evaluator makes a dead letter of it
-                    for batch in decode_batches(record.value or b""):
+                    for batch in decode_batches(record.value or b"", len(self._progress)):
                         self._take(batch)
                 self.offset = record.offset + 1
         passed = min(progress.end for progress in self._progress)
@@ -39,12 +46,9 @@ class PredictionsFeed:
             soonest = min(passed, self._due[0][0]) if self._due else passed
             if self._waiting and self._waiting[0][0] < soonest:
                 _, place, size = heapq.heappop(self._waiting)
-                batch = msgspec.msgpack.decode(
-                    os.pread(self._file.fileno(), size, place), type=PredictionBatch
-                )
-                for number, output in zip(batch.numbers, batch.outputs, strict=True):
-                    if isinstance(output, Prediction):
-                        heapq.heappush(self._due, (number, output))
+                posts = _decode(os.pread(self._file.fileno(), size, place)).predictions()
+                for numbered in zip(posts.places.tolist(), self._rows(posts), strict=True):
+                    heapq.heappush(self._due, numbered)
             elif soonest < passed:
                 yield heapq.heappop(self._due)[1]
             else:
@@ -59,7 +63,7 @@ class PredictionsFeed:
     def _take(self, batch: PredictionBatch) -> None:
         if is_next(batch, self._progress[batch.partition]):
             self._progress[batch.partition] = batch.progress
-            if numbers := [number for number in batch.numbers if number >= 0]:
-                record = msgspec.msgpack.encode(batch)
-                heapq.heappush(self._waiting, (numbers[0], self._file.tell(), len(record)))
-                self._file.write(record)
+            if posts := batch.predictions:
+                data = msgspec.msgpack.encode(Columns.of(posts))
+                heapq.heappush(self._waiting, (int(posts.places[0]), self._file.tell(), len(data)))
+                self._file.write(data)

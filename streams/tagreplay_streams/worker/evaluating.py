@@ -4,7 +4,6 @@ from collections import Counter
 
 import msgspec
 
-from tagreplay.engine import Withdrawal, as_columns
 from tagreplay.evaluation.totals import Evaluator
 from tagreplay.state.tables import State, Table
 from tagreplay_producers.kafka.results import Metrics, Notice, Progress, decode_batches, is_next
@@ -47,17 +46,15 @@ class EvaluatorProcessor(Processor):
         return all(progress.final for progress in self._tally.partitions.values())
 
     def take(self, record: bytes) -> list[bytes]:
-        for batch in decode_batches(record):
+        for batch in decode_batches(record, len(self._tally.partitions)):
             if batch.notice:
                 self._tally.notices[batch.partition] = batch.notice
                 self.unreported = self.unreported or 0
             if not is_next(batch, self._tally.partitions[batch.partition]):
                 continue
-            self.evaluator.add(as_columns(batch.outputs))
-            if batch.hidden:
-                self._hide(set(batch.hidden))
+            self.evaluator.add(batch.predictions)
             self._tally.partitions[batch.partition] = batch.progress
-            self._tally.unpurged |= Withdrawal in map(type, batch.outputs)
+            self._tally.unpurged |= bool(batch.predictions.withdrawals)
             self.unreported = min(filter(None, (batch.sent, self.unreported)), default=0)
         return []
 
@@ -81,9 +78,6 @@ class EvaluatorProcessor(Processor):
             with self._overviews.working():
                 metrics.overview = self.evaluator.overview(newest.labels)
         return metrics
-
-    def _hide(self, posts: set[tuple[str, str]]) -> None:
-        self.evaluator.trends.hide(lambda *post: post in posts)
 
     def commit(self, *, purge: bool) -> None:
         self._tally.offset = self.offset

@@ -2,25 +2,24 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 
-import msgspec
+import numpy as np
 
-from tagreplay.desk import Desk, hidden_posts
-from tagreplay.engine import Output, Withdrawal
+from tagreplay.desk import Desk
 from tagreplay.errors import BusError
 from tagreplay.events import Event
 from tagreplay.partitioning import partition_of
 from tagreplay.predictions import Predictions
 from tagreplay.state.tables import State, Table
 from tagreplay_producers.kafka.envelopes import Envelope, decode_envelope
-from tagreplay_producers.kafka.results import Notice, PredictionBatch, Progress
+from tagreplay_producers.kafka.results import Notice, PredictionBatch, Progress, encode_batch
 from tagreplay_streams.worker.processor import Processor
 
 DeskFactory = Callable[[State, Callable[[str], bool]], Desk]
-_OUTPUTS_PER_BATCH = 100
+_POSTS_PER_BATCH = 100
 _CACHED_USERS = 1 << 14  # the engine asks whose each event is, several times
-_encode = msgspec.msgpack.Encoder().encode
 
 
 class RecommenderProcessor(Processor):
@@ -70,11 +69,11 @@ class RecommenderProcessor(Processor):
             return []
         self.progress.batches += 1
         self.progress.offset = self.offset + 1
-        return [_encode(PredictionBatch(self._partition, self.progress, [], [], 0))]
+        return [encode_batch(PredictionBatch(self._partition, self.progress))]
 
     def notices(self, address: str) -> list[bytes]:
         notice = Notice(address, self.desk.logbook.arms)
-        record = _encode(PredictionBatch(self._partition, Progress(), [], [], 0, notice=notice))
+        record = encode_batch(PredictionBatch(self._partition, Progress(), notice=notice))
         known, self._notice = self._notice, record
         return [] if record == known else [record]
 
@@ -87,25 +86,17 @@ class RecommenderProcessor(Processor):
         (self.engine.purge if purge else self.engine.commit)()
 
     def _batches(self, predictions: Predictions, envelope: Envelope) -> Iterator[bytes]:
-        outputs: list[Output] = [*predictions.rows()]
-        numbers = [self._numbers[place] for place in predictions.places.tolist()]
-        for place, user in reversed(predictions.withdrawals):
-            outputs.insert(place, Withdrawal(self.engine.watermark, user))
-            numbers.insert(place, -1)
+        places = np.array(self._numbers, np.int64)[predictions.places]
+        pieces = replace(predictions, places=places).pieces(_POSTS_PER_BATCH)
         progress = self.progress
-        for start in range(0, len(outputs) or 1, _OUTPUTS_PER_BATCH):
-            end = start + _OUTPUTS_PER_BATCH
+        for piece in pieces:
+            last = piece is pieces[-1]
             progress.batches += 1
             progress.labels = list(self.engine.recommenders)
-            progress.final = envelope.final and end >= len(outputs)
-            if end >= len(outputs):
+            progress.final = envelope.final and last
+            if last:
                 progress.offset, progress.end = self.offset + 1, envelope.end
                 progress.counts, progress.input = dict(self.engine.counts), envelope.counts
                 progress.time = self.engine.watermark if envelope.end else None
                 progress.inbox = max(progress.inbox, envelope.inbox)
-            batch = PredictionBatch(
-                self._partition, progress, outputs[start:end], numbers[start:end], envelope.sent
-            )
-            if end >= len(outputs):
-                batch.hidden = [key for key in hidden_posts(self._events) if self.desk.owns(key[0])]
-            yield _encode(batch)
+            yield encode_batch(PredictionBatch(self._partition, progress, piece, envelope.sent))

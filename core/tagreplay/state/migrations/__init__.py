@@ -1,0 +1,1 @@
+"""Bringing a state of an earlier format up to date."""

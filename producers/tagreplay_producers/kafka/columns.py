@@ -1,0 +1,103 @@
+"""`Predictions` as the `predictions` topic carries them."""
+
+from typing import Self
+
+import numpy as np
+from msgspec import Struct, ValidationError
+
+from tagreplay.predictions import FEED_LENGTH, MAX_K, Prediction, Predictions
+from tagreplay.times import TIME_LIMIT
+
+_MOST_TAGS = 4095  # of a post: more than any event may have
+
+
+class Columns(Struct, frozen=True, omit_defaults=True):
+    """The arrays are little-endian bytes, and a tag is its place in `names`."""
+
+    labels: list[str] = []
+    places: bytes = b""
+    times: bytes = b""
+    users: list[str] = []
+    resources: list[str] = []
+    private: bytes = b""
+    known: bytes = b""
+    tags: bytes = b""
+    sizes: bytes = b""  # each post's number of tags
+    lists: bytes = b""
+    names: list[str] = []
+    withdrawals: list[tuple[int, str]] = []
+    feed: list[Prediction] = []
+    feed_cleared: bool = False
+
+    @classmethod
+    def of(cls, predictions: Predictions) -> Self:
+        names, tags, lists = predictions.local_tags()
+        return cls(
+            list(predictions.labels),
+            predictions.places.astype("<i8").tobytes(),
+            predictions.times.astype("<f8").tobytes(),
+            predictions.users,
+            predictions.resources,
+            predictions.private.tobytes(),
+            predictions.known.tobytes(),
+            tags.astype("<i4").tobytes(),
+            np.diff(predictions.tag_starts).astype("<u2").tobytes(),
+            lists.astype("<i4").tobytes(),
+            names,
+            predictions.withdrawals,
+            predictions.feed[-FEED_LENGTH:],
+            predictions.feed_cleared,
+        )
+
+    def predictions(self) -> Predictions:
+        """Raises a ValidationError unless the columns fit together."""
+        count = len(self.users)
+        sizes = self._array("sizes", "<u2", count)
+        found = Predictions(
+            self.labels,
+            self._array("places", "<i8", count),
+            self._array("times", "<f8", count),
+            self.users,
+            self.resources,
+            self._array("private", "u1", count) > 0,
+            self._array("known", "u1", count) > 0,
+            self._array("tags", "<i4", int(sizes.sum())),
+            np.concatenate([[0], sizes]).cumsum(dtype=np.int32),
+            self._array("lists", "<i4", count, len(self.labels), MAX_K),
+            dict(enumerate(self.names)),
+            self.withdrawals,
+            self.feed,
+            self.feed_cleared,
+        )
+        cuts = [0, *(place for place, _ in self.withdrawals), count]
+        _require(cuts == sorted(cuts), "withdrawals", "are out of order")
+        _require(len(self.resources) == count, "resources", "has the wrong length")
+        _require(len(set(self.labels)) == len(self.labels), "labels", "repeat")
+        _require(all(abs(post.time) < TIME_LIMIT for post in self.feed), "feed", "has a bad time")
+        if count:
+            _check_posts(found, sizes)
+        return found
+
+    def _array(self, name: str, kind: str, *shape: int) -> np.ndarray:
+        try:
+            return np.frombuffer(getattr(self, name), kind).reshape(shape)
+        except ValueError:
+            raise ValidationError(f"the predictions' `{name}` has the wrong length") from None
+
+
+def _check_posts(posts: Predictions, sizes: np.ndarray) -> None:
+    tags, lists, names = posts.tags, posts.lists, len(posts.names)
+    _require(np.diff(posts.places, prepend=-1).min() > 0, "places", "must rise")
+    _require(np.abs(posts.times).max() < TIME_LIMIT, "times", "are out of range")
+    _require(sizes.min() > 0 and sizes.max() <= _MOST_TAGS, "sizes", "are out of range")
+    _require(tags.min() >= 0 and tags.max() < names, "tags", "lack a name")
+    _require(((lists >= -1) & (lists < names)).all(), "lists", "hold a tag without a name")
+    shown, ordered = lists >= 0, np.sort(lists)
+    _require((shown[..., 1:] <= shown[..., :-1]).all(), "lists", "have a gap")
+    repeats = (ordered[..., 1:] == ordered[..., :-1]) & (ordered[..., 1:] >= 0)
+    _require(not repeats.any(), "lists", "repeat a tag")
+
+
+def _require(holds: object, name: str, fault: str) -> None:
+    if not holds:
+        raise ValidationError(f"the predictions' `{name}` {fault}")
