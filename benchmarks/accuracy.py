@@ -20,9 +20,7 @@ SOURCES = "history", "resource", "interactions", "cooccurrence", "site", "titles
 def second_half(traffic, labels, partitions=1):
     pipeline = Pipeline(labels, cleaning=Cleaning("paper"), partitions=partitions)
     started = time.process_time()
-    predictions = [
-        each for block in traffic.blocks() for each in pipeline.step(block.events).rows()
-    ]
+    predictions = [each for block in traffic.blocks() for each in pipeline.take(block).rows()]
     rate = len(predictions) / (time.process_time() - started)
     return predictions[len(predictions) // 2 :], rate
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, pairwise, repeat
-from typing import Any, get_args
+from typing import Any, TypeVar, cast, get_args
 
 import msgspec
 import numpy as np
@@ -19,6 +19,8 @@ from tagreplay.texts import Places
 from tagreplay.texts import Texts as Texts
 
 Fingerprints = NDArray[np.uint64]
+AnyChange = TypeVar("AnyChange", bound=Change)
+OCCURRENCE_STEP = np.uint64(0x9E3779B97F4A7C15)  # a fingerprint gains it for each equal one before
 
 PAGES: tuple[str, ...] = get_args(Page)
 KINDS: tuple[str, ...] = (*PAGES, *(change.__name__.lower() for change in get_args(Change)))
@@ -122,6 +124,11 @@ class Block:
         kind, places = int(self.kinds[place]), np.array([place % len(self)])
         columns = (self._values(name, kind, places) for name in TYPES[kind].__struct_fields__)
         return TYPES[kind](*chain.from_iterable(columns))
+
+    def events_of(self, kind: type[AnyChange]) -> list[AnyChange]:
+        """The changes of one type, as objects."""
+        places = (self.kinds == KIND_OF[kind]).nonzero()[0]
+        return cast("list[AnyChange]", self.take(places).events) if len(places) else []
 
     def take(self, places: NDArray[np.intp]) -> "Block":
         """The events at these places, in that order."""

@@ -214,6 +214,19 @@ class Engine:
         time = soonest if time is None else max(time, soonest)
         return Query(self.folksonomy, time, user, resource, title, limit)
 
+    def suggest(
+        self,
+        user: str,
+        resource: str | None = None,
+        title: str | None = None,
+        recommender: str | None = None,
+        limit: int = 5,
+        time: float | None = None,
+    ) -> list[str]:
+        """A live answer from the recommender with that label, or from the line-up's last."""
+        asked = self._asked(recommender, limit)
+        return self.query(user, resource, title, limit, time).shown(asked)
+
     def advise(
         self,
         user: str,
@@ -225,7 +238,12 @@ class Engine:
         prefix: str = "",
         chosen: Iterable[str] = (),
     ) -> list[Suggestion]:
-        """A live answer from the recommender with that label, or from the line-up's last."""
+        """`suggest` with scores and reasons."""
+        asked, cleaner = self._asked(recommender, limit), self.cleaner
+        query = self.query(user, resource, title, limit, time)
+        return asked.advise(query, cleaner.fold(prefix), cleaner.tags(chosen))
+
+    def _asked(self, recommender: str | None, limit: int) -> Recommender:
         label = list(self.recommenders)[-1] if recommender is None else recommender
         if label not in self.recommenders:
             raise SettingsError(
@@ -233,8 +251,7 @@ class Engine:
             )
         if limit < 1:
             raise SettingsError("k is at least 1")
-        cleaner, query = self.folksonomy.cleaner, self.query(user, resource, title, limit, time)
-        return self.recommenders[label].advise(query, cleaner.fold(prefix), cleaner.tags(chosen))
+        return self.recommenders[label]
 
     def end_preview(self, *, keep: bool = False) -> None:
         """Take back what `query` applied, and any change to the state's tables since then."""

@@ -25,6 +25,10 @@ class BusError(TagreplayError):
     """A broker that cannot be reached, or topics that cannot be continued."""
 
 
+class UnavailableError(TagreplayError):
+    """The state that a request needs cannot be reached just now."""
+
+
 def quoted(value: object, limit: int = 60) -> str:
     """A user's value for a message: short, and with control characters escaped."""
     text = repr(value)

@@ -82,8 +82,10 @@ def _check_format(state: State) -> None:
 
 
 def _check_cleaning(manifest: Manifest, cleaning: Cleaning, *, used: bool) -> None:
+    # The key is drawn once: an opt-out may be kept by it before there is any event.
+    manifest.hash_key = manifest.hash_key or secrets.token_bytes(32)
     if manifest.cleaning is None or not used:
-        manifest.cleaning, manifest.hash_key = cleaning, secrets.token_bytes(32)
+        manifest.cleaning = cleaning
     elif manifest.cleaning != cleaning:
         settings = msgspec.json.encode(manifest.cleaning, order="deterministic").decode()
         raise StateError(

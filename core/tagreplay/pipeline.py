@@ -1,22 +1,32 @@
-"""The engine and its evaluator over one state: the Python API."""
+"""The one owner of the step, erasure and the checkpoint, in every mode. It is the Python API."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
 from types import TracebackType
 from typing import Self
 
 import msgspec
 
+from tagreplay.blocks import Block
 from tagreplay.engine import Engine
 from tagreplay.errors import InputError, StateError
 from tagreplay.evaluation.totals import DEFAULT_WINDOW, Evaluator, Report
-from tagreplay.events import Event, RawEvent, Request, Router, parse_event
+from tagreplay.events import Erase, Event, Interaction, RawEvent, Request, Router, parse_event
+from tagreplay.experiments.feedback import Feedback, feedback_on, public_posts_hidden_by
+from tagreplay.experiments.impressions import DEFAULT_ENTRIES, ImpressionLog
+from tagreplay.experiments.mentions import Mentions
+from tagreplay.experiments.pseudonyms import pseudonyms
 from tagreplay.indexes import Index
+from tagreplay.partitioning import Partition
 from tagreplay.predictions import Prediction, Predictions
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, line_up
 from tagreplay.state.tables import DEFAULT_CACHE_MB, MemoryStore, State, Store
 from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import latest_time
+
+_MOST_WAITING = 1024  # page views
+_time = attrgetter("time")
 
 
 class Pipeline:
@@ -35,32 +45,63 @@ class Pipeline:
 
     def __init__(
         self,
-        recommenders: Iterable[str | Recommender] = DEFAULT_LINE_UP,
+        recommenders: str | Iterable[str | Recommender] = DEFAULT_LINE_UP,
         *,
         store: Store | None = None,
         cleaning: Cleaning | None = None,
         site: Router | None = None,
-        exclude_users: Collection[str] = (),
+        exclude_users: str | Collection[str] = (),
         window: float = DEFAULT_WINDOW,
         cache_mb: float = DEFAULT_CACHE_MB,
         indexes: Collection[type[Index]] = (),
         partitions: int = 1,
+        partition: Partition | None = None,
+        log_entries: int = DEFAULT_ENTRIES,
+        feedback: Callable[[Feedback], None] | None = None,
+        new_run: bool = True,
     ) -> None:
+        """A `partition` scores only its own users' posts, and leaves the totals to its reader.
+
+        `feedback` hears what remote recommenders are to be told. Without `new_run`, the events
+        that follow belong to the state's last run.
+        """
         self.state = State(MemoryStore() if store is None else store, cache_mb)
+        self.site, self._partition, self._feedback = site, partition, feedback
+        # A mode's own records go into the checkpoint through these: see `commit`.
+        self.before_commit: list[Callable[[], None]] = []
+        self.after_commit: list[Callable[[], None]] = []
+        self._waiting: list[Event] = []
+        self._torn = False
         try:
-            chosen = line_up(recommenders)
-            self.engine = Engine(
-                self.state, chosen, cleaning or Cleaning(), exclude_users, None, indexes, partitions
+            self._engine = Engine(
+                self.state,
+                line_up([recommenders] if isinstance(recommenders, str) else recommenders),
+                cleaning or Cleaning(),
+                [exclude_users] if isinstance(exclude_users, str) else [*map(str, exclude_users)],
+                partition.owns if partition else None,
+                indexes,
+                partitions,
             )
             self.evaluator = Evaluator(self.state, window)
+            self.log = ImpressionLog(self.state.store, log_entries)
         except BaseException:
             self.state.store.close()
             raise
-        self._site = site
-        self._torn = False
+        self.pseudonym = pseudonyms(self._engine.digest, partition.secret if partition else None)
+        if new_run:
+            self._engine.start_run()
+
+    @property
+    def engine(self) -> Engine:
+        """The engine, with every event so far in it."""
+        if self._torn:
+            raise StateError("an earlier call failed half-way: reopen the state to go on")
+        if self._waiting:
+            self._take_waiting()
+        return self._engine
 
     def feed(self, events: Iterable[RawEvent | Mapping[str, object]]) -> list[Prediction]:
-        """Score and learn events given in time order. If one is invalid, none is taken."""
+        """Score and learn events, sorted by time. If one is invalid, none is taken."""
         checked: list[Event] = []
         dropped: list[str] = []
         for place, given in enumerate(events):
@@ -73,18 +114,44 @@ class Pipeline:
                 dropped.append(f"dropped: {event}")
             else:
                 checked.append(event)
-        predictions = self.step(checked).rows()
-        self.engine.counts.update(dropped)
-        if self.state.overflowing:
+        predictions = self.step(checked)
+        if dropped:
+            self._engine.counts.update(dropped)
+        if len(self._waiting) <= len(checked) and self.state.overflowing:  # not while views gather
             self.commit()
         return predictions
 
-    def step(self, events: Sequence[Event], explained_from: float = -math.inf) -> Predictions:
+    def step(self, events: Sequence[Event]) -> list[Prediction]:
         """`feed` for events that are already checked. It never commits."""
-        self._check_whole()
+        events, waiting = sorted(events, key=_time), self._waiting
+        if self._torn or (events and waiting and events[0].time < waiting[-1].time):
+            self._take_waiting()  # a block is in time order
+        self._waiting += events
+        # A block costs as much as dozens of page views, which give no output and so can wait.
+        if len(self._waiting) < _MOST_WAITING and {*map(type, events)} <= {Interaction}:
+            return []
+        return self._take_waiting().rows()
+
+    def take(
+        self, block: Block, explained_from: float = -math.inf, scored_from: float = math.inf
+    ) -> Predictions:
+        """The step of every mode. See `Engine.step` for the two times."""
+        engine, log = self.engine, self.log
         self._torn = True
-        predictions = self.engine.step(events, explained_from)
-        self.evaluator.add(predictions)
+        # What the block removes can be looked up only before the engine has taken it.
+        if log.used and (erased := {event.user for event in block.events_of(Erase)}):
+            log.erase(Mentions(erased, engine.sole_tags(erased), engine.cleaner, self.site))
+        hidden = public_posts_hidden_by(block, engine, self._partition) if self._feedback else []
+
+        predictions = engine.step(block.events, explained_from, scored_from)
+
+        if self._partition is None:
+            self.evaluator.add(predictions)
+        if log.used:
+            log.join(predictions)
+        if self._feedback:
+            for feedback in feedback_on(predictions, hidden, engine, self.pseudonym):
+                self._feedback(feedback)
         self._torn = False
         return predictions
 
@@ -102,8 +169,8 @@ class Pipeline:
 
         `recommender` is a label of the line-up; the last one answers by default.
         """
-        found = self.advise(user, resource, title, recommender=recommender, k=k, time=time)
-        return [suggestion.tag for suggestion in found]
+        resource = None if resource is None else str(resource)
+        return self.engine.suggest(str(user), resource, title, recommender, k, time)
 
     def advise(
         self,
@@ -115,24 +182,43 @@ class Pipeline:
         k: int = 5,
         time: float | None = None,
         prefix: str = "",
-        chosen: Iterable[str] = (),
+        chosen: str | Iterable[str] = (),
     ) -> list[Suggestion]:
         """`suggest` with scores and reasons, for a typed prefix and the tags already chosen."""
-        self._check_whole()
         resource = None if resource is None else str(resource)
+        chosen = [chosen] if isinstance(chosen, str) else chosen
         return self.engine.advise(str(user), resource, title, recommender, k, time, prefix, chosen)
 
     def report(self) -> Report:
-        report = self.evaluator.report(self.engine.recommenders)
-        counts = dict(sorted((+self.engine.counts).items()))
-        time = self.engine.watermark if counts.get("events") else None
+        engine = self.engine
+        counts = dict(sorted((+engine.counts).items()))
+        time = engine.watermark if counts.get("events") else None
+        report = self.evaluator.report(engine.recommenders)
         return msgspec.structs.replace(report, counts=counts, time=time)
 
-    def commit(self) -> None:
-        """Make everything so far durable."""
-        self._check_whole()
+    def commit(self, *, purge: bool = False) -> None:
+        """The checkpoint: make everything so far durable. `purge` also destroys erased data.
+
+        A restart goes on from the position that step 3 last stored, and takes the events after it
+        again. So a crash between any two steps neither loses an event nor counts one twice.
+        """
+        engine = self.engine
         self._torn = True
-        self.engine.commit()
+        engine.end_preview()  # or it would take back what step 2 puts into the state
+        # 1. The impression log. Events that come again find its trials closed and its entries gone.
+        self.log.commit()
+        # 2. The mode makes its output durable, and puts its position into the state's next write.
+        #    Output beyond the stored position is cut off or dropped by number, and made again.
+        for prepare in self.before_commit:
+            prepare()
+        # 3. One atomic write moves the folksonomy, the totals and the position together.
+        engine.commit()
+        # 4. The mode clears the input that it kept. If that stays, the position says to skip it.
+        for clear in self.after_commit:
+            clear()
+        # 5. Old copies of erased data go. The state says that this is owed until it is done.
+        if purge:
+            engine.purge()
         self._torn = False
 
     def abandon(self) -> None:
@@ -144,7 +230,7 @@ class Pipeline:
         try:
             if not self._torn:
                 self.engine.seal()
-                self.engine.purge()
+                self.commit(purge=True)
         finally:
             self.state.store.close()
 
@@ -159,13 +245,13 @@ class Pipeline:
     ) -> None:
         self.close()
 
+    def _take_waiting(self) -> Predictions:
+        events, self._waiting = self._waiting, []
+        return self.take(Block.of(events))
+
     def _routed(self, event: RawEvent) -> Event | str:
         if not isinstance(event, Request):
             return event
-        if self._site is None:
+        if self.site is None:
             raise InputError("a request needs a site profile")
-        return self._site(event)
-
-    def _check_whole(self) -> None:
-        if self._torn:
-            raise StateError("an earlier call failed half-way: reopen the state to go on")
+        return self.site(event)

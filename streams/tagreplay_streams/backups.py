@@ -9,7 +9,12 @@ from pathlib import Path
 
 from tagreplay.errors import StateError
 from tagreplay.state.tables import State
-from tagreplay_streams.embedded.write_ahead_log import Entry, Journal, read_entries, uncommitted
+from tagreplay_streams.embedded.write_ahead_log import (
+    Entry,
+    WriteAheadLog,
+    read_entries,
+    uncommitted,
+)
 from tagreplay_streams.store import RocksStore, RocksView
 
 _ATTEMPTS = 5
@@ -43,7 +48,7 @@ def copy_state(source: Path, target: Path) -> None:
             records = view.scan(b"")
             while batch := list(islice(records, 1000)):
                 store.write(batch)
-        with closing(Journal(draft)) as journal:
+        with closing(WriteAheadLog(draft)) as log:
             for entry in entries:
-                journal.append(entry)
+                log.append(entry)
         draft.replace(target)

@@ -12,9 +12,9 @@ import pytest
 from calling import now, serve
 from support import post, random_events, wait_for
 from tagreplay import Pipeline
-from tagreplay.desk import Desk
 from tagreplay.evaluation.confidence import Mean, Share
 from tagreplay.evaluation.curves import MAX_POINTS
+from tagreplay.partitioning import Partition
 
 
 @pytest.fixture
@@ -125,7 +125,7 @@ def test_a_remote_hears_of_no_name_and_no_private_post(tmp_path, start, remote):
 
 
 def test_a_secret_keeps_pseudonyms_through_a_rebuilt_state():
-    names = [Desk(Pipeline(["bll"]).engine, secret=s).pseudonym("ann") for s in ("a", "a", "b")]
+    names = [Pipeline("bll", partition=Partition(0, 1, s)).pseudonym("ann") for s in "aab"]
     assert names[0] == names[1] != names[2]
 
 

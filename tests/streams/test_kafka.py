@@ -146,16 +146,16 @@ def test_workers_join_and_leave_mid_run(tmp_path, topics, start, traffic, snapsh
 
 
 def test_copies_of_partitions_that_stay_away_are_deleted(tmp_path):
-    shelf, foreign = Snapshots(tmp_path, None, "log"), Snapshots(tmp_path, None, "other log")
-    for number, owner in enumerate((shelf, shelf, shelf, foreign)):
+    own, foreign = Snapshots(tmp_path, None, "log"), Snapshots(tmp_path, None, "other log")
+    for number, owner in enumerate((own, own, own, foreign)):
         with closing(owner.open(f"events-{number}")) as store:
             owner.mark(state := State(store), 1)
             state.commit()
     (tmp_path / "events-4.draft").mkdir()
     with closing(Snapshots(tmp_path, None, "log").open("events-5")):  # another worker's
-        shelf.sweep(held={"events-0"})
-        shelf.open("events-1").close()  # it came back for a while
-        shelf.sweep(held={"events-0"})
+        own.sweep(held={"events-0"})
+        own.open("events-1").close()  # it came back for a while
+        own.sweep(held={"events-0"})
     assert sorted(path.name for path in tmp_path.iterdir()) == [f"events-{n}" for n in (0, 1, 3, 5)]
 
 

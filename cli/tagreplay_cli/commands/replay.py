@@ -8,10 +8,9 @@ from pathlib import Path
 import click
 
 from tagreplay.blocks import Block
-from tagreplay.desk import INDEXES, Desk
 from tagreplay.errors import InputError, SettingsError
 from tagreplay.evaluation.totals import Report
-from tagreplay.experiments.impressions import ImpressionLog
+from tagreplay.events import Erase, Spam
 from tagreplay.pipeline import Pipeline
 from tagreplay_cli.settings import Settings
 from tagreplay_cli.wiring import reading, running
@@ -21,9 +20,7 @@ from tagreplay_consumers.reports.terminal import Terminal, print_result
 from tagreplay_producers.ordering.traffic import Traffic
 from tagreplay_producers.pacing import Pacer
 from tagreplay_producers.synthetic import synthetic_traffic
-from tagreplay_streams.embedded import write_ahead_log
 from tagreplay_streams.embedded.replay import Replay
-from tagreplay_streams.store import RocksStore
 
 _DEMO_SECONDS = 90
 
@@ -33,13 +30,10 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
     reading.check_outputs(files or (), settings.predictions, settings.rejects)
     pacer = Pacer(settings.speed, settings.max_idle)
     watched = files is None and sys.stdout.isatty() and not settings.json
-    indexes = INDEXES if _has_log(settings.state) else ()
     with ExitStack() as stack:
         terminal = stack.enter_context(Terminal())
-        pipeline = stack.enter_context(running.open_pipeline(settings, indexes))
-        desk = Desk(pipeline.engine)
-        if settings.state:
-            write_ahead_log.recover(pipeline, desk, settings.state)
+        site = reading.site(settings)
+        pipeline = stack.enter_context(running.open_pipeline(settings, site=site))
         summary = Summary(pipeline.report(), settings.k, synthetic=files is None)
         continuing = summary.report.time is not None
         _check_kind(pipeline, summary)
@@ -57,7 +51,11 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
         if watched and pacer.speed is None:
             ends = [time for block in traffic.blocks() for time in block.times[[0, -1]].tolist()]
             pacer.speed = float(f"{max(1, (ends[-1] - ends[0]) / _DEMO_SECONDS):.1g}")
-        if not (traffic.posts or summary.report.posts or settings.follow):
+        # Without posts, an input can still add to a state or take from it.
+        upkeep = continuing
+        if settings.state and not (traffic.posts or continuing or settings.follow):
+            upkeep = _removes_users(traffic)
+        if not (traffic.posts or upkeep or settings.follow):
             raise InputError(
                 f"the input holds no posts, so there is nothing to score ({len(traffic):,} other "
                 f"events). Give the site's posts too.\n{summary.left_out()}".strip()
@@ -72,15 +70,13 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
 
         def watch(report: Report) -> None:
             summary.report = report
-            done = replay.taken + replay.ledger.skipped + traffic.overlapping
+            done = replay.taken + replay.repeats.skipped + traffic.overlapping
             terminal.running(summary, done, len(traffic))
             if page:
                 page.show(summary, len(traffic) - done)
 
         def pace(blocks: Iterable[Block]) -> Iterator[Block]:
             for block in pacer.pace(blocks):
-                desk.forget(block.events)
-                desk.logbook.commit()
                 yield block
                 if page and page.due:
                     watch(pipeline.report())
@@ -92,26 +88,22 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
             page.finish()
         if traffic.overlapping:
             terminal.note(f"{traffic.overlapping:,} events stand in several files and count once.")
-        if replay.ledger.skipped:
-            terminal.note(f"{replay.ledger.skipped:,} events were already in the state.")
+        if replay.repeats.skipped:
+            terminal.note(f"{replay.repeats.skipped:,} events were already in the state.")
         if stop.is_set():
             hint = " The same command continues from here." if settings.state else ""
             terminal.note(f"Stopped before the end.{hint}")
 
-    if summary.report.posts:
+    if summary.report.posts or upkeep:
         print_result(summary, as_json=settings.json)
     if stop.is_set():
         raise click.Abort
-    if not summary.report.posts:
+    if not (summary.report.posts or upkeep):
         raise InputError(f"no post is in the totals.\n{summary.left_out()}".strip())
 
 
-def _has_log(directory: Path | None) -> bool:
-    """Whether `serve` left trials or clicks, which an erasure must be able to reach."""
-    if directory is None or not directory.exists():
-        return False
-    with closing(RocksStore(directory, recovering=True)) as store:
-        return ImpressionLog(store).used
+def _removes_users(traffic: Traffic) -> bool:
+    return any(block.events_of(Erase) or block.events_of(Spam) for block in traffic.blocks())
 
 
 def _check_kind(pipeline: Pipeline, summary: Summary) -> None:

@@ -4,13 +4,12 @@ import asyncio
 import socket
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from tagreplay.desk import INDEXES, Desk
-from tagreplay.engine import Engine
-from tagreplay.state.tables import State
+from tagreplay.partitioning import Partition
+from tagreplay.pipeline import Pipeline
+from tagreplay.state.tables import Store
 from tagreplay.times import parse_duration
 from tagreplay_cli.settings import Settings
 from tagreplay_cli.wiring import kafka, running
@@ -28,11 +27,12 @@ def run_worker(settings: Settings) -> None:
     from tagreplay_streams.worker.backend import WorkerBackend
     from tagreplay_streams.worker.service import Observer, Worker, WorkerSettings
 
-    recommenders, cleaning = running.recommenders(settings), running.cleaning(settings)
-    excluded, window = running.excluded_users(settings), parse_duration(settings.window)
     service, broker = kafka.service(settings), kafka.broker(settings)
-    if not (service or settings.until_end):  # a live worker must not stall on first use
-        warm_up(recommenders)
+    if service:
+        service.prepare_api()
+    elif not settings.until_end:  # a live worker must not stall on first use
+        warm_up(running.recommenders(settings))
+    factory = running.pipeline_factory(settings, **service.pipeline_options() if service else {})
     summary: Summary | None = None
     latency = Histogram(
         "tagreplay_latency_seconds", "From the sequencer to the metrics topic", registry=None
@@ -51,7 +51,6 @@ def run_worker(settings: Settings) -> None:
         follower, address = stack.enter_context(closing(MetricsFollower())), None
         backend = stack.enter_context(closing(WorkerBackend(broker, follower.latest)))
         if service:
-            service.prepare_api()
             dashboard = kafka.dashboard("worker", follower, settings)
             server = service.start(
                 stack, terminal, collectors, dashboard, backend, lambda: observer.ready
@@ -62,11 +61,13 @@ def run_worker(settings: Settings) -> None:
         stop = stack.enter_context(running.stop_requests())
         if (log := await_log(broker, terminal.note, stop.is_set)) is None:
             return
-        partitions, indexes = log[0], INDEXES if service else ()
+        partitions = log[0]
+        cache_mb = settings.cache_mb / partitions
 
-        def desk(state: State, owns: Callable[[str], bool]) -> Desk:
-            engine = Engine(state, recommenders, cleaning, excluded, owns, indexes, partitions)
-            return service.desk(engine, owns, log[1]) if service else Desk(engine, owns=owns)
+        def pipeline(store: Store, partition: Partition) -> Pipeline:
+            return factory(
+                store=store, cache_mb=cache_mb, partitions=partitions, partition=partition
+            )
 
         directory = settings.state or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         options = WorkerSettings(
@@ -74,8 +75,8 @@ def run_worker(settings: Settings) -> None:
             *log,
             directory,
             settings.snapshots,
-            desk,
-            window,
+            pipeline,
+            parse_duration(settings.window),
             settings.cache_mb,
             settings.commit_interval,
             settings.snapshot_interval,

@@ -4,19 +4,21 @@ import atexit
 import gc
 import signal
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from tagreplay.errors import SettingsError
-from tagreplay.indexes import Index
 from tagreplay.pipeline import Pipeline
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, line_up
 from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import parse_duration
 from tagreplay_cli.settings import Settings
+from tagreplay_streams.embedded.batches import recover
 from tagreplay_streams.store import RocksStore
 
 
@@ -45,20 +47,32 @@ def recommenders(settings: Settings) -> dict[str, Recommender]:
     return line_up(settings.recommenders or DEFAULT_LINE_UP)
 
 
-def open_pipeline(settings: Settings, indexes: Collection[type[Index]] = ()) -> Pipeline:
-    """The caller has yet to recover the journal."""
-    # The store comes last, so that a bad setting creates no directory.
-    pipeline = Pipeline(
+def pipeline_factory(settings: Settings, **options: Any) -> Callable[..., Pipeline]:
+    """Checks the settings at once. Its pipelines go on with their state's last run."""
+    return partial(
+        Pipeline,
         recommenders(settings).values(),
         cleaning=cleaning(settings),
         exclude_users=excluded_users(settings),
         window=parse_duration(settings.window),
-        cache_mb=settings.cache_mb,
-        indexes=indexes,
-        partitions=settings.partitions or 1,
-        store=RocksStore(settings.state, recovering=True),
+        new_run=False,
+        **options,
     )
+
+
+def open_pipeline(settings: Settings, **options: Any) -> Pipeline:
+    """The embedded pipeline in a new run, with whatever a killed server had acknowledged."""
+    factory = pipeline_factory(settings, **options)  # first: a bad setting creates no directory
+    store = RocksStore(settings.state, recovering=True)
+    pipeline = factory(store=store, cache_mb=settings.cache_mb, partitions=settings.partitions or 1)
     keep_until_exit(pipeline)
+    try:
+        if settings.state:
+            recover(pipeline, settings.state)
+    except BaseException:
+        store.close()
+        raise
+    pipeline.engine.start_run()
     return pipeline
 
 

@@ -9,11 +9,10 @@ import msgspec
 from prometheus_client import CollectorRegistry
 
 from tagreplay import kernels
-from tagreplay.desk import Desk
-from tagreplay.engine import Engine
 from tagreplay.errors import SettingsError
 from tagreplay.events import Post
 from tagreplay.experiments.impressions import DEFAULT_ENTRIES
+from tagreplay.personal import Profiles
 from tagreplay.pipeline import Pipeline
 from tagreplay.recommenders import Recommender
 from tagreplay_cli.settings import Settings
@@ -55,15 +54,11 @@ class Service:
             self._trials, self._log_entries = Trials(online, self._labels), online.log_entries
         warm_up(recommenders)
 
-    def desk(
-        self,
-        engine: Engine,
-        owns: Callable[[str], bool] = lambda user: True,
-        secret: str | None = None,
-    ) -> Desk:
+    def pipeline_options(self) -> dict[str, Any]:
+        """What the API needs of a pipeline."""
         remotes = self._trials and self._trials.remotes
-        tell = remotes.tell if remotes and remotes.addresses else None
-        return Desk(engine, self._log_entries, tell, owns, secret)
+        feedback = remotes.tell if remotes and remotes.addresses else None
+        return {"indexes": [Profiles], "log_entries": self._log_entries, "feedback": feedback}
 
     def start(
         self,
@@ -99,7 +94,7 @@ def warm_up(recommenders: Mapping[str, Recommender]) -> None:
     kernels.compile_now()
     pipeline = Pipeline(recommenders.values(), cache_mb=1)
     for events in synthetic_traffic(_WARM_UP_POSTS):
-        pipeline.feed(sorted(events, key=lambda event: event.time))
+        pipeline.feed(events)
         for post in [event for event in events if isinstance(event, Post)][-5:]:
             for label in recommenders:
                 pipeline.advise(post.user, post.resource, post.title, recommender=label)

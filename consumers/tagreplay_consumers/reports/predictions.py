@@ -85,7 +85,7 @@ class PredictionsFile:
         self._file.writelines(lines)
         self._file.flush()
 
-    def stage(self) -> None:
+    def sync(self) -> None:
         if self._regular:
             os.fsync(self._file.fileno())
             length = self._file.tell()

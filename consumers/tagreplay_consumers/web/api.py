@@ -6,12 +6,12 @@ from typing import Any
 
 from aiohttp import web
 
-from tagreplay import personal
-from tagreplay.desk import Desk, Incoming
 from tagreplay.errors import InputError
 from tagreplay.events import Concept, Delete, Interaction, Post, Request, parse_event
 from tagreplay.experiments.impressions import Click
+from tagreplay.live_time import Incoming
 from tagreplay.partitioning import partition_of
+from tagreplay.pipeline import Pipeline
 from tagreplay_consumers.web import schema
 from tagreplay_consumers.web.backend import Backend
 from tagreplay_consumers.web.forwarding import Forwarder
@@ -62,7 +62,7 @@ class Api:
                 lambda partition: trials.suggest(self._backend, partition, query, k),
             )
         return await self._for_user(
-            request, query.user, lambda d: schema.Suggested(advise(d, query, label, k), label)
+            request, query.user, lambda p: schema.Suggested(advise(p, query, label, k), label)
         )
 
     async def _events(self, request: web.Request) -> web.Response:
@@ -87,13 +87,13 @@ class Api:
             fields = fields if timed else {**fields, "time": now}
         event = parse_event(fields, now + self._backend.future_allowance)
         check_user(request, event.user)
-        # A time could make everyone else's events late, and an id could stand in for theirs.
+        # A time could make everyone else's events late, and ids would be kept for ever.
         if caller(request) and (timed or event.id or not isinstance(event, _USERS_OWN)):
             cause = "only the operator gives a time or an id, or sends membership, spam or erase"
             raise RefusalError(403, "operator only", cause)
         if isinstance(event, Request) and not self._backend.routes_requests:
             raise InputError("a request needs a site profile: start with --site")
-        return Incoming(event, timed)
+        return Incoming(event, timed, now)
 
     async def _click(self, request: web.Request) -> web.Response:
         click: Click = await body(request, Click)
@@ -102,7 +102,7 @@ class Api:
         async def take(partition: int) -> schema.Logged:
             if await self._backend.opted_out(click.user):
                 return schema.Logged(False)
-            await self._backend.run(partition, lambda desk: desk.logbook.click(click))
+            await self._backend.run(partition, lambda pipeline: pipeline.log.click(click))
             if self._backend.routes_requests and (url := _own_link(click)):
                 await self._backend.submit([Incoming(Request(click.time, click.user, url), False)])
             return schema.Logged(True)
@@ -129,14 +129,14 @@ class Api:
     async def _ranking(self, request: web.Request) -> web.Response:
         q = parameters(request, schema.RankingQuery)
         return await self._for_user(
-            request, q.user, lambda desk: personal.ranking(desk.present(), q.user, q.owner, q.limit)
+            request, q.user, lambda pipeline: pipeline.engine.ranking(q.user, q.owner, q.limit)
         )
 
     async def _similar(self, request: web.Request) -> web.Response:
         query = parameters(request, schema.SimilarQuery)
 
-        def find(desk: Desk) -> schema.Similar:
-            return schema.Similar(personal.similar_users(desk.present(), query.user, query.limit))
+        def find(pipeline: Pipeline) -> schema.Similar:
+            return schema.Similar(pipeline.engine.similar_users(query.user, query.limit))
 
         return await self._for_user(request, query.user, find)
 
@@ -149,8 +149,8 @@ class Api:
         if query.partition >= self._backend.partitions:
             raise RefusalError(404, "bad parameter", f"there is no partition {query.partition}")
 
-        def read(desk: Desk) -> schema.Log:
-            return schema.Log(desk.logbook.read(query.after, query.limit))
+        def read(pipeline: Pipeline) -> schema.Log:
+            return schema.Log(pipeline.log.read(query.after, query.limit))
 
         return await self._at_owner(request, query.partition, lambda p: self._backend.run(p, read))
 
@@ -162,7 +162,7 @@ class Api:
         return partition_of(user, self._backend.partitions)
 
     def _for_user(
-        self, request: web.Request, user: str, work: Callable[[Desk], object]
+        self, request: web.Request, user: str, work: Callable[[Pipeline], object]
     ) -> Awaitable[web.Response]:
         partition = self._partition(request, user)
         return self._at_owner(request, partition, lambda p: self._backend.run(p, work))

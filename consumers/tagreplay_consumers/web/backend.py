@@ -1,9 +1,10 @@
-"""What stands behind the API: the embedded engine, or a Kafka worker's partitions."""
+"""What stands behind the API: the embedded pipeline, or a Kafka worker's partitions."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-from tagreplay.desk import Desk, Incoming
+from tagreplay.live_time import Incoming
+from tagreplay.pipeline import Pipeline
 
 T = TypeVar("T")
 
@@ -16,7 +17,7 @@ class Backend(Protocol):
     async def owner(self, partition: int) -> str | None:
         """The address of the worker that holds the partition, if that is another."""
 
-    async def run(self, partition: int, work: Callable[[Desk], T]) -> T:
+    async def run(self, partition: int, work: Callable[[Pipeline], T]) -> T:
         """Do the work where the partition's state may be touched."""
 
     async def submit(self, batch: Sequence[Incoming]) -> None:

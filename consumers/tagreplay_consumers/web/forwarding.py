@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator
 import aiohttp
 from aiohttp import web
 
-from tagreplay.desk import UnavailableError
-from tagreplay.errors import quoted
+from tagreplay.errors import UnavailableError, quoted
 
 _FORWARDED = "Tagreplay-Forwarded"
 _SECONDS = 75

@@ -14,8 +14,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from tagreplay.desk import UnavailableError
-from tagreplay.errors import InputError, SettingsError, quoted
+from tagreplay.errors import InputError, SettingsError, UnavailableError, quoted
 from tagreplay_consumers.web.replies import RefusalError, reply
 
 # A route's name starts with who may call it. Unnamed routes are the operator's.

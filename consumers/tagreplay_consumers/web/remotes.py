@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from tagreplay.desk import Feedback
+from tagreplay.experiments.feedback import Feedback
 from tagreplay.experiments.impressions import Answer
 from tagreplay_consumers.web.schema import Tag
 

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
-from tagreplay.desk import Desk, UnavailableError
-from tagreplay.errors import SettingsError, quoted
+from tagreplay.errors import SettingsError, UnavailableError, quoted
 from tagreplay.evaluation.curves import K
 from tagreplay.experiments.impressions import DEFAULT_ENTRIES, Answer, Trial
+from tagreplay.pipeline import Pipeline
 from tagreplay.recommenders import Suggestion
 from tagreplay_consumers.web.backend import Backend
 from tagreplay_consumers.web.remotes import Question, Remotes
@@ -38,11 +38,11 @@ class OnlineSettings(Struct, frozen=True, forbid_unknown_fields=True):
                 raise SettingsError(f"remote {quoted(label)} needs an http or https address")
 
 
-def advise(desk: Desk, query: SuggestQuery, label: str | None, k: int) -> list[Suggestion]:
-    resource, title = query.resource or None, query.title or None
-    return desk.engine.advise(
-        query.user, resource, title, label, k, None, query.prefix, query.chosen
-    )
+def advise(pipeline: Pipeline, query: SuggestQuery, label: str | None, k: int) -> list[Suggestion]:
+    """As of the clock: on a quiet site, the latest event may be long past."""
+    engine, resource, title = pipeline.engine, query.resource or None, query.title or None
+    now = max(time.time(), engine.watermark)
+    return engine.advise(query.user, resource, title, label, k, now, query.prefix, query.chosen)
 
 
 class Trials:
@@ -59,12 +59,12 @@ class Trials:
         seconds = self._settings.deadline_ms / 1000 * (1 - _RESERVE)
         deadline = asyncio.get_running_loop().time() + seconds
         if await backend.opted_out(query.user):
-            tags = await backend.run(partition, lambda desk: advise(desk, query, None, k))
+            tags = await backend.run(partition, lambda pipeline: advise(pipeline, query, None, k))
             return Suggested(tags, self._local[-1])
         # A post that is meant to be private is none of a remote's business.
         remotes = [] if query.private else list(self.remotes.addresses)
         trial, local, question = await backend.run(
-            partition, lambda desk: self._begin(desk, query, k, remotes)
+            partition, lambda pipeline: self._begin(pipeline, query, k, remotes)
         )
 
         async def ask(label: str) -> Answer:
@@ -86,32 +86,33 @@ class Trials:
                 local[shown] = [Suggestion(t, 1 / n, f"suggested by {shown}") for n, t in ranked]
             else:
                 shown = self._local[-1]
-            await backend.run(partition, lambda desk: desk.logbook.show(trial.id, shown))
+            await backend.run(partition, lambda pipeline: pipeline.log.show(trial.id, shown))
         return Suggested(local[shown][:k], shown, trial.id)
 
     def _begin(
-        self, desk: Desk, query: SuggestQuery, k: int, remotes: list[str]
+        self, pipeline: Pipeline, query: SuggestQuery, k: int, remotes: list[str]
     ) -> tuple[Trial, dict[str, list[Suggestion]], Question]:
         limit, deadline_ms = max(k, K), self._settings.deadline_ms
         local, answers = {}, {}
-        desk.present()  # so that the first recommender's latency is not that of the last event
+        # A first question applies the latest events, which is no recommender's latency.
+        pipeline.engine.is_public(query.user, "")
         for label in self._local:
             started = time.perf_counter()
-            local[label] = advise(desk, query, label, limit)
+            local[label] = advise(pipeline, query, label, limit)
             taken = (time.perf_counter() - started) * 1000
             tags = [suggestion.tag for suggestion in local[label]]
             answers[label] = Answer(tags, taken, "ok" if taken <= deadline_ms else "timeout")
-        earlier = desk.logbook.shown_in(query.follows or 0, query.user)
+        earlier = pipeline.log.shown_in(query.follows or 0, query.user)
         drawn = earlier or self._draw(query.user)
         if drawn not in local and drawn not in remotes:
             drawn = self._local[-1]
         resource, typed = query.resource or None, bool(query.prefix or query.chosen)
         trial = Trial(time.time(), query.user, resource, drawn, drawn, typed, answers)
         trial.follows = query.follows if earlier else None
-        desk.logbook.begin(trial)
+        pipeline.log.begin(trial)
         if drawn in local:
-            desk.logbook.show(trial.id, drawn)
-        name, title = desk.pseudonym(query.user), query.title or None
+            pipeline.log.show(trial.id, drawn)
+        name, title = pipeline.pseudonym(query.user), query.title or None
         question = Question(name, resource, title, limit, query.prefix, query.chosen, deadline_ms)
         return trial, local, question
 
@@ -122,14 +123,16 @@ class Trials:
         return random.Random(zlib.crc32(user.encode())).choice(labels)
 
 
-def _recording(trial: int, label: str, answer: Answer, asked: Question) -> Callable[[Desk], None]:
+def _recording(
+    trial: int, label: str, answer: Answer, asked: Question
+) -> Callable[[Pipeline], None]:
     """Clean a remote's answer in place, hold it to the question, and log it."""
 
-    def record(desk: Desk) -> None:
-        cleaner = desk.engine.folksonomy.cleaner
+    def record(pipeline: Pipeline) -> None:
+        cleaner = pipeline.engine.cleaner
         prefix, chosen = cleaner.fold(asked.prefix), cleaner.tags(asked.chosen)
         tags = cleaner.tags(answer.tags)
         answer.tags = [t for t in tags if t.startswith(prefix) and t not in chosen][: asked.k]
-        desk.logbook.answer(trial, label, answer)
+        pipeline.log.answer(trial, label, answer)
 
     return record

@@ -1,1 +1,1 @@
-"""Online evaluation: impressions, clicks and arms."""
+"""Online evaluation: impressions and clicks, arms, opt-outs, and what remotes are told."""

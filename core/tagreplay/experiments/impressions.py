@@ -1,9 +1,6 @@
 """The log of online trials and clicks, and its joins with the posts that follow."""
 
-import re
-from collections.abc import Collection, Iterable
 from typing import Annotated, Literal
-from urllib.parse import unquote_plus
 
 from msgspec import Meta, Struct
 
@@ -12,7 +9,8 @@ from tagreplay.evaluation.curves import K
 from tagreplay.evaluation.metrics import f_of_list
 from tagreplay.events import Name, Text
 from tagreplay.experiments.arms import Arm, baseline_of
-from tagreplay.predictions import Prediction
+from tagreplay.experiments.mentions import Mentions
+from tagreplay.predictions import Prediction, Predictions
 from tagreplay.state.tables import State, Store, Table
 from tagreplay.times import HOUR
 
@@ -75,10 +73,7 @@ class _Head(Struct):
 
 
 class ImpressionLog:
-    """It has a state of its own in the engine's store, out of reach of the engine's previews.
-
-    Commit it before the engine: events that come again after a crash find their trials closed.
-    """
+    """It has a state of its own in the engine's store, so that it can be committed more often."""
 
     def __init__(self, store: Store, entries: int = DEFAULT_ENTRIES) -> None:
         self._state, self._most = State(store, cache_mb=32), entries
@@ -86,8 +81,7 @@ class ImpressionLog:
         self._heads: Table[str, _Head] = table("log-head", _Head, _Head)
         self._entries: Table[int, Entry | None] = table("log", Entry | None, lambda: None)
         self._visitors: Table[str, _Visitor] = table("log-users", _Visitor, _Visitor)
-        self.opted_out: Table[bytes, bool] = table("opt-outs", bool, bool)  # by keyed hash
-        self._changed = False
+        self.changed = False
 
     @property
     def used(self) -> bool:
@@ -148,7 +142,30 @@ class ImpressionLog:
             first.clicked = True
             self._arm(first.shown).clicks.add(self._shares(first.user, first.shown)[2], 1, 0)
 
-    def join(self, post: Prediction) -> None:
+    def join(self, predictions: Predictions) -> None:
+        """Score the trials that these posts end, and take withdrawn users out of the totals."""
+        if any(self._visitors[user].open for user in predictions.users):
+            for post in predictions.rows():
+                self._join(post)
+        for _, user in predictions.withdrawals:
+            self._withdraw(user)
+
+    def erase(self, mentions: Mentions) -> None:
+        """Delete every entry that is by or about these users."""
+        self.commit()  # the scan reads what is stored
+        for number, entry in self._entries.stored():
+            if entry and _is_about(entry, mentions):
+                self._entries.remove(number)
+        for user in mentions.users:
+            self._withdraw(user)
+
+    def commit(self) -> None:
+        if self.changed:
+            self._heads.edit("").commits += 1
+            self._state.commit()
+            self.changed = False
+
+    def _join(self, post: Prediction) -> None:
         """Score the user's last trial on the post's resource, or else a recent one without."""
         trials = [*filter(None, map(self._trial, self._visitors[post.user].open))]
         fitting = [t for t in trials if t.resource == post.resource] or [
@@ -169,33 +186,16 @@ class ImpressionLog:
             if label != baseline:
                 arm.lift.add(shares[1], f - scores[baseline])
 
-    def withdraw(self, user: str) -> None:
-        """Take the user out of the totals."""
+    def _withdraw(self, user: str) -> None:
         for label, shares in self._visitors[user].shares.items():
             arm = self._arm(label)
             for mean, share in zip((arm.f, arm.lift, arm.clicks), shares, strict=True):
                 mean.withdraw(share)
         self._visitors.remove(user)
-        self._changed = True
-
-    def scrub(self, users: Collection[str], tags: Collection[str]) -> None:
-        """Delete every entry that is by these users, or names them or the tags."""
-        self.commit()
-        words = (re.escape(word.casefold()) for word in (*users, *tags))
-        named = re.compile(rf"(?<![^\W_])(?:{'|'.join(words)})(?![^\W_])").search
-        for number, entry in self._entries.stored():
-            if entry and (entry.user in users or named(_text(entry).casefold())):
-                self._entries.remove(number)
-        self.commit(force=True)
-
-    def commit(self, *, force: bool = False) -> None:
-        if self._changed or force:
-            self._heads.edit("").commits += 1
-            self._state.commit()
-            self._changed = False
+        self.changed = True
 
     def _append(self, entry: Entry) -> None:
-        head, self._changed = self._heads.edit(""), True
+        head, self.changed = self._heads.edit(""), True
         entry.id = head.next
         self._entries.put(entry.id, entry)
         head.next += 1
@@ -208,11 +208,11 @@ class ImpressionLog:
         if not isinstance(entry := self._entries[number], Trial):
             return None
         self._entries.edit(number)
-        self._changed = True
+        self.changed = True
         return entry
 
     def _arm(self, label: str) -> Arm:
-        arms, self._changed = self._heads.edit("").arms, True
+        arms, self.changed = self._heads.edit("").arms, True
         return arms.get(label) or arms.setdefault(label, Arm())
 
     def _shares(self, user: str, label: str) -> tuple[Share, Share, Share]:
@@ -225,12 +225,14 @@ class ImpressionLog:
         arm.failures += answer.status == "failed"
 
 
-def _text(entry: Entry) -> str:
-    parts: Iterable[str | None]
+def _is_about(entry: Entry, mentions: Mentions) -> bool:
+    if entry.user in mentions.users:
+        return True
     if isinstance(entry, Trial):
-        answered = (tag for answer in entry.answers.values() for tag in answer.tags)
-        parts = entry.resource, *answered, *(entry.posted or ())
-    else:
-        links = (unquote_plus(link or "") for link in (entry.href, entry.page))
-        parts = entry.href, entry.page, entry.title, entry.path, entry.tag, *links
-    return "\n".join(filter(None, parts))
+        lists = (answer.tags for answer in entry.answers.values())
+        return not all(map(mentions.tags.isdisjoint, lists))
+    return (
+        any(mentions.in_link(link) for link in (entry.href, entry.page) if link)
+        or mentions.in_title(entry.title or "")
+        or mentions.in_tags([entry.tag or ""])
+    )

@@ -1,5 +1,6 @@
 """The records of the `events` topic."""
 
+import math
 from functools import cached_property
 from itertools import pairwise
 
@@ -37,6 +38,7 @@ class Envelope(Struct, dict=True):
     more: bool = False  # the next envelope continues this one's last timestamp
     final: bool = False  # the end marker
     inbox: int = 0  # every record of the `inbox` topic before this offset has been sequenced
+    scored_from: float = math.inf  # events from this time on are not late
 
     @cached_property
     def block(self) -> Block:

@@ -43,7 +43,7 @@ class Cursor(NamedTuple):
         return Cursor(self.base, self.end + len(block), checksum, float(block.times[-1]))
 
 
-def _unpacked(data: bytes) -> Cursor:
+def unpack_cursor(data: bytes) -> Cursor:
     if len(data) != _CURSOR.size or not data.startswith(_KIND):
         raise BusError("these topics were not written by `produce`: use another --topic-prefix")
     return Cursor(*_CURSOR.unpack(data)[1:])
@@ -131,7 +131,7 @@ class EnvelopePublisher(Publisher):
         self._sequencer = sequencer = Sequencer(broker, partitions)
         self.lease, self.writer, self.close = sequencer.lease, sequencer.writer, sequencer.close
         try:
-            self._newest = _unpacked(sequencer.newest.cursor) if sequencer.newest else Cursor()
+            self._newest = unpack_cursor(sequencer.newest.cursor) if sequencer.newest else Cursor()
         except BusError:
             self.close()
             raise
@@ -159,7 +159,7 @@ class PlainPublisher(Publisher):
             self.lease = stack.enter_context(closing(Lease(broker, "plain-writer")))
             with closing(Reader(broker)) as reader:
                 tails = {
-                    place: _unpacked(dict(record.headers).get(_HEADER, b""))
+                    place: unpack_cursor(dict(record.headers).get(_HEADER, b""))
                     for place, record in reader.last(places).items()
                 }
             self.writer = stack.enter_context(closing(Writer(broker, plain=True)))

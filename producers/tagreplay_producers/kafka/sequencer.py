@@ -1,5 +1,6 @@
 """The one writer of the `events` topic: it numbers events and deals them to the partitions."""
 
+import math
 import secrets
 import time
 from collections.abc import Iterator
@@ -57,6 +58,7 @@ class Sequencer:
         *,
         final: bool = False,
         inbox: int = 0,
+        scored_from: float = math.inf,
     ) -> None:
         """Send whole timestamps, numbered from `start`.
 
@@ -78,7 +80,7 @@ class Sequencer:
             places = places[places >= done - start]
             numbers, own = (start + places).tolist(), PackedBlock.of(block.take(places))
             whole = Envelope(self._log, done, end, numbers, own, cursor, counts, time.time())
-            whole.final, whole.inbox = final, inbox
+            whole.final, whole.inbox, whole.scored_from = final, inbox, scored_from
             for part, record in enumerate(_records(whole)):
                 if part:
                     self.writer.flush()

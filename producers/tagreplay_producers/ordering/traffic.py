@@ -6,13 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tagreplay.blocks import Block, Fingerprints
+from tagreplay.blocks import OCCURRENCE_STEP, Block, Fingerprints
 from tagreplay.events import Event, RawEvent, Router
 from tagreplay_producers.files.lookup import Lookup
 from tagreplay_producers.ordering.batches import Batch, pack
 from tagreplay_producers.ordering.external_sort import ExternalSort, Keys
-
-_OCCURRENCE_STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Traffic:
@@ -81,5 +79,5 @@ def _numbered(keys: Keys) -> Fingerprints:
     starts = places.copy()
     starts[1:][(marks[1:] == marks[:-1]) & (sources[1:] == sources[:-1])] = 0
     fingerprints = np.empty(len(keys), np.uint64)
-    fingerprints[order] = marks + (places - np.maximum.accumulate(starts)) * _OCCURRENCE_STEP
+    fingerprints[order] = marks + (places - np.maximum.accumulate(starts)) * OCCURRENCE_STEP
     return fingerprints

@@ -7,18 +7,20 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tagreplay.blocks import Block
 from tagreplay.errors import BusError, InputError, SettingsError
 from tagreplay.events import Event, RawEvent, Request, Router
+from tagreplay.live_time import SiteClock
 from tagreplay.times import FUTURE_ALLOWANCE
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.clients import Place, Reader, Record
 from tagreplay_producers.kafka.envelopes import InputCounts
 from tagreplay_producers.kafka.lease import latest_note
+from tagreplay_producers.kafka.publish import unpack_cursor
 from tagreplay_producers.kafka.sequencer import Sequencer
-from tagreplay_streams.bridge.inbox import InboxMapper
+from tagreplay_streams.bridge import inbox
 from tagreplay_streams.bridge.mapping import Mapper
 from tagreplay_streams.bridge.merge import Lane, Merge, Position
 from tagreplay_streams.cadence import Cadence
@@ -49,7 +51,7 @@ class Bridge:
         """The `awaited` topics need not exist yet, and are read once they all do."""
         self._broker, self._site, self._awaited = broker, site, set(awaited)
         self._inbox = broker.topic("inbox"), 0
-        self._mappers: dict[str, Mapper | InboxMapper] = {**mappers, self._inbox[0]: InboxMapper()}
+        self._mappers, self._topics = mappers, [*mappers, self._inbox[0]]
         self._idle = max(lateness, 1.0)
         self._merge = Merge(lateness)
         with ExitStack() as stack:
@@ -113,19 +115,21 @@ class Bridge:
                 if not self._sequencer.lease.finished:
                     raise BusError("the topics hold an unfinished run of `produce`") from None
                 cursor.start = newest.end
+                cursor.before.clock = SiteClock(unpack_cursor(newest.cursor).time)
             self.rejected, self.dropped = newest.counts.rejected, Counter(newest.counts.dropped)
             self._written_counts = newest.counts
         self.events, self._position, self._counted = cursor.start, cursor.before, cursor.after
         for place, mark in cursor.before.marks.items():
-            if place[0] in self._mappers:
-                self._merge.lanes[place] = Lane(mark.low, mark.previous, time.monotonic())
+            if place[0] in self._topics:
+                lane = Lane(mark.low, mark.previous, time.monotonic(), stamps=mark.stamps)
+                self._merge.lanes[place] = lane
         self._discover()
         lanes = self._merge.lanes
         limits = {place: mark.read for place, mark in cursor.after.marks.items() if place in lanes}
         while behind := [place for place, limit in limits.items() if lanes[place].read < limit]:
             self._read(behind, limits)
         self._reader.follow({place: lane.read for place, lane in lanes.items()})
-        self._merge.time = cursor.after.time
+        self._merge.time, self._merge.clock = cursor.after.time, cursor.before.clock
         events = self._merge.release(-math.inf)
         if newest and cursor.start + len(events) < newest.end:
             raise BusError(
@@ -138,7 +142,7 @@ class Bridge:
         self._has_plain_writer = self._broker.topic("plain-writer") in counts
         if self._awaited <= counts.keys():
             self._awaited = set()
-        topics = [topic for topic in self._mappers if topic not in self._awaited]
+        topics = [topic for topic in self._topics if topic not in self._awaited]
         for topic in topics:
             if topic not in counts:
                 raise BusError(f"there is no topic {topic}")
@@ -159,24 +163,31 @@ class Bridge:
     def _read(self, places: list[Place], limits: Mapping[Place, int] | None = None) -> None:
         latest = time.time() + FUTURE_ALLOWANCE
         for (topic, number), records in self._reader.poll(0.05, places, _RECORDS_PER_POLL).items():
-            place, mapper = (topic, number), self._mappers[topic]
+            place = topic, number
             lane, limit = self._merge.lanes[place], limits[place] if limits else math.inf
             for record in records:
                 if record.offset < limit:
-                    self._take(place, lane, record, mapper, latest)
+                    self._take(place, lane, record, latest)
             lane.read, lane.heard = int(min(records[-1].offset + 1, limit)), time.monotonic()
             if place == self._inbox:
                 self.lags[place] = max(0, self.lags[place] - len(records))
         for place in places if limits else ():
             self._merge.lanes[place].read = min(self._reader.position(place), (limits or {})[place])
 
-    def _take(
-        self, place: Place, lane: Lane, record: Record, mapper: Mapper | InboxMapper, latest: float
-    ) -> None:
+    def _take(self, place: Place, lane: Lane, record: Record, latest: float) -> None:
         mark = self._counted.marks.get(place)
         again = mark is not None and record.offset < mark.read
+        found: list[RawEvent] | str
         try:
-            found = mapper.events(record, lane.previous, latest)
+            if place == self._inbox:
+                # Events without a time follow each other in the topic's order, whoever took them.
+                incoming = inbox.decode(record, latest)
+                before = max([lane.previous or -math.inf, *lane.stamps])
+                stamped, stamps = incoming.placed(before, lane.stamps)
+                found, timed = [structs.replace(incoming.event, time=stamped)], incoming.timed
+            else:
+                found = self._mappers[place[0]].events(record, lane.previous, latest)
+                stamped, stamps, timed = record.timestamp / 1000, (), True
             if type(found) is list and type(found[0]) is Request:
                 found = self._routed(found[0], place)
         except InputError as error:
@@ -187,11 +198,12 @@ class Bridge:
             return
         if isinstance(found, str):
             self.dropped[found] += not again
-        elif again and self._position.covers(place, record.offset, found[0].time):
+            return
+        if again and self._position.covers(place, record.offset, found[0].time):
             lane.previous = found[0].time
         else:
-            stamped = found[0].time if place == self._inbox else record.timestamp / 1000
-            self._merge.add(place, record.offset, found, stamped)  # type: ignore[arg-type]
+            self._merge.add(place, record.offset, found, stamped, timed=timed)  # type: ignore[arg-type]
+        lane.stamps = stamps
 
     def _routed(self, request: Request, place: Place) -> list[RawEvent] | str:
         if self._site is None and place == self._inbox:
@@ -209,9 +221,15 @@ class Bridge:
         # The sequencer first awaits the dead letters and the previous release. So after a crash
         # the partitions are at most one release apart, and the newest cursor describes it.
         encoded = msgspec.msgpack.encode(cursor)
-        inbox = cursor.after.marks[self._inbox].low
-        block = Block.of(events)
-        self._sequencer.write(self.events, block, encoded, counts, final=final, inbox=inbox)
+        self._sequencer.write(
+            self.events,
+            Block.of(events),
+            encoded,
+            counts,
+            final=final,
+            inbox=cursor.after.marks[self._inbox].low,
+            scored_from=cursor.before.clock.scored_from,
+        )
         self.events += len(events)
         self._position, self._written_counts = cursor.after, counts
 

@@ -1,119 +1,91 @@
-"""The embedded engine behind the HTTP API. Everything here runs on the server's event loop."""
+"""The embedded pipeline behind the HTTP API. Everything here runs on the server's event loop."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import structs
-
-from tagreplay.desk import Desk, Incoming, UnavailableError
-from tagreplay.events import Erase, Event, Request, Router
+from tagreplay.errors import UnavailableError
+from tagreplay.events import Erase
+from tagreplay.experiments.opt_outs import OptOuts
+from tagreplay.live_time import Incoming
 from tagreplay.pipeline import Pipeline
-from tagreplay.times import FUTURE_ALLOWANCE, INSTANT
+from tagreplay.times import FUTURE_ALLOWANCE
 from tagreplay_streams.cadence import Cadence
-from tagreplay_streams.embedded import write_ahead_log
+from tagreplay_streams.embedded.batches import Batches
+from tagreplay_streams.embedded.write_ahead_log import WriteAheadLog
 
 T = TypeVar("T")
 _FAILED = "the state has failed, and the server is stopping"
-_COMMIT_SECONDS = 30.0  # the journal has the events meanwhile, and a commit stalls every request
+_COMMIT_SECONDS = 30.0  # a commit stalls every request, and the events are safe meanwhile
 
 
-class Live:
+class EmbeddedBackend:
     partitions = 1
     future_allowance: float = FUTURE_ALLOWANCE
 
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        desk: Desk,
-        directory: Path | None,
-        site: Router | None,
-        commit_interval: float,
-    ) -> None:
-        self._pipeline, self._desk, self._site = pipeline, desk, site
-        self.routes_requests = site is not None
-        self.dropped: Counter[str] = Counter()
+    def __init__(self, pipeline: Pipeline, directory: Path | None, commit_interval: float) -> None:
+        """The pipeline has recovered what the last server left in `directory`."""
+        self._pipeline, self._batches = pipeline, Batches(pipeline)
+        self._opt_outs = OptOuts(pipeline.state.store, pipeline.engine.digest)
+        self.routes_requests = pipeline.site is not None
+        self.dropped = self._batches.dropped
         self.failure: Exception | None = None
         self._commits = Cadence(_COMMIT_SECONDS, share=0.002)
-        self._log_commits = Cadence(commit_interval, share=0.005)
-        if directory:
-            write_ahead_log.recover(pipeline, desk, directory)
-        self._journal = write_ahead_log.Journal(directory) if directory else None
-        self._commit(purge=True)
+        self._impression_commits = Cadence(commit_interval, share=0.005)
+        self._write_ahead = WriteAheadLog(directory) if directory else None
+        if self._write_ahead:
+            pipeline.after_commit.append(self._write_ahead.clear)
+        pipeline.commit(purge=True)  # a crash may have cut an erasure short
 
     async def owner(self, partition: int) -> str | None:
         return None
 
-    async def run(self, partition: int, work: Callable[[Desk], T]) -> T:
+    async def run(self, partition: int, work: Callable[[Pipeline], T]) -> T:
         if self.failure:
             raise UnavailableError(_FAILED)
-        return work(self._desk)
+        return work(self._pipeline)
 
     async def submit(self, batch: Sequence[Incoming]) -> None:
-        if not (events := self._ordered(batch)):
-            return
         with self._stopping_on_failure():
-            entry, self._uncommitted = (
-                write_ahead_log.learn(self._pipeline, self._desk, events),
-                True,
-            )
-            if Erase in map(type, events):
+            entry = self._batches.entry(batch)
+            if not entry.events:
+                return
+            self._batches.take(entry)
+            if Erase in map(type, entry.events):  # it goes into no file, and empties this one
                 self._pipeline.engine.seal()
-                self._commit(purge=True)
-            elif self._journal:
-                self._journal.append(entry)
-                await self._journal.sync()
+                self._pipeline.commit(purge=True)
+            elif self._write_ahead:
+                self._write_ahead.append(entry)
+                await self._write_ahead.sync()
 
     async def opted_out(self, user: str) -> bool:
-        return self._desk.opted_out(user)
+        return user in self._opt_outs
 
     async def opt_out(self, user: str, out: bool) -> None:
         with self._stopping_on_failure():
-            self._desk.opt_out(user, out)
+            self._opt_outs.set(user, out)
 
     async def keep(self, stopped: Callable[[], bool]) -> None:
         """Commit now and then, until stopped."""
+        pipeline = self._pipeline
         while not stopped() and not self.failure:
             await asyncio.sleep(0.1)
             with self._stopping_on_failure():
-                if self._pipeline.state.overflowing or (self._uncommitted and self._commits.due):
+                if pipeline.state.overflowing or (self._batches.uncommitted and self._commits.due):
                     with self._commits.working():
-                        self._commit()
-                elif self._log_commits.due:
-                    with self._log_commits.working():
-                        self._desk.logbook.commit()
+                        pipeline.commit()
+                elif self._impression_commits.due:
+                    with self._impression_commits.working():
+                        pipeline.log.commit()
 
     def close(self) -> None:
         if not self.failure:
-            self._commit(purge=True)
-        if self._journal:
-            self._journal.close()
-
-    def _ordered(self, batch: Sequence[Incoming]) -> list[Event]:
-        events, latest = [], self._pipeline.engine.watermark
-        for incoming in batch:
-            event = incoming.event
-            if not incoming.timed and event.time <= latest:
-                event = structs.replace(event, time=latest + 2 * INSTANT)
-            if isinstance(event, Request):
-                view = self._site(event) if self._site else "no site profile"
-                if isinstance(view, str):
-                    self.dropped[view] += 1
-                    continue
-                event = view
-            latest = max(latest, event.time)
-            events.append(event)
-        return sorted(events, key=attrgetter("time"))
-
-    def _commit(self, *, purge: bool = False) -> None:
-        write_ahead_log.commit(self._pipeline, self._desk, self._journal)
-        if purge:
-            self._pipeline.engine.purge()
-        self._uncommitted = False
+            self._pipeline.commit()
+        if self._write_ahead:
+            self._pipeline.after_commit.remove(self._write_ahead.clear)
+            self._write_ahead.close()
 
     @contextmanager
     def _stopping_on_failure(self) -> Iterator[None]:
@@ -123,6 +95,7 @@ class Live:
                 yield
             except Exception as error:
                 self.failure = error
+                self._pipeline.abandon()
             else:
                 return
         raise UnavailableError(_FAILED)

@@ -1,54 +1,66 @@
-"""Which events of files a state has taken. It is the input position of an embedded replay."""
+"""Which events a state has taken, from files or over HTTP. It is a replay's input position."""
 
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tagreplay.blocks import Block
-from tagreplay.state.tables import State, Table
+from tagreplay.blocks import Block, Fingerprints
+from tagreplay.pipeline import Pipeline
+from tagreplay.state.tables import Table
+
+Span = tuple[float, float]  # the least and the greatest event time
+_FULL_SEGMENT = 8192  # fingerprints: a smaller one goes on growing at the next commit
 
 
-class Ledger:
-    """Every event's fingerprint, in one sorted segment per commit: no input is too old to check."""
+class Repeats:
+    """Every event's fingerprint, in sorted segments: no input is too old to check.
 
-    def __init__(self, state: State) -> None:
-        # Each segment's first and last event time, by the segment's number.
-        self._spans: Table[int, tuple[float, float] | None] = state.table(
-            "ledger-spans", tuple[float, float] | None, lambda: None
-        )
-        self._segments: Table[int, bytes] = state.table("ledger", bytes, bytes, 1, fleeting=True)
-        known = sorted((number, span) for number, span in self._spans.stored() if span)
-        self._known = np.array([span for _, span in known]).reshape(-1, 2)
-        self._count = len(known)
-        self._taken: list[tuple[float, float, bytes]] = []
+    It checks against earlier runs, and adds this run's to each of the pipeline's commits.
+    """
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        table = pipeline.state.table
+        self._spans: Table[int, Span | None] = table("fingerprint-spans", Span | None, lambda: None)
+        self._segments: Table[int, bytes] = table("fingerprints", bytes, bytes, 1, fleeting=True)
+        earlier = sorted((number, span) for number, span in self._spans.stored() if span)
+        self._earlier = np.array([span for _, span in earlier]).reshape(-1, 2)
         self._segment = lru_cache(4)(self._segments.read)
+        self._number = len(earlier)  # of the growing segment
+        self._growing: list[Fingerprints] = []
+        self._span: Span = (np.inf, -np.inf)
+        self._changed = False
         self.skipped = 0
+        pipeline.before_commit.append(self._store)
+
+    def seen(self, times: NDArray[np.float64], fingerprints: Fingerprints) -> NDArray[np.bool_]:
+        """Whether an earlier run took each of these events."""
+        seen = np.zeros(len(times), bool)
+        if len(times):
+            near = (self._earlier[:, 0] <= times.max()) & (self._earlier[:, 1] >= times.min())
+            for number in near.nonzero()[0].tolist():
+                segment = np.frombuffer(self._segment(number), np.uint64)
+                seen |= segment[segment.searchsorted(fingerprints) % len(segment)] == fingerprints
+        return seen
 
     def unseen(self, block: Block) -> Block:
-        """The block without the events that earlier runs took."""
-        if not len(block):
-            return block
-        near = (self._known[:, 0] <= block.times[-1]) & (self._known[:, 1] >= block.times[0])
-        if not near.any():
-            return block
-        seen = np.zeros(len(block), bool)
-        for number in np.flatnonzero(near).tolist():
-            segment = np.frombuffer(self._segment(number), np.uint64)
-            places = segment.searchsorted(block.fingerprints) % len(segment)
-            seen |= segment[places] == block.fingerprints
+        seen = self.seen(block.times, block.fingerprints)
         self.skipped += int(seen.sum())
         return block.only(~seen)
 
-    def record(self, block: Block) -> None:
-        if len(block):
-            first, last = block.times[[0, -1]].tolist()
-            self._taken.append((first, last, block.fingerprints.tobytes()))
+    def record(self, times: NDArray[np.float64], fingerprints: Fingerprints) -> None:
+        if len(times):
+            least, greatest = self._span
+            self._span = min(least, float(times.min())), max(greatest, float(times.max()))
+            self._growing.append(fingerprints.copy())  # a slice would keep its whole array
+            self._changed = True
 
-    def stage(self) -> None:
-        """Put what was recorded into the state's next commit."""
-        if self._taken:
-            fingerprints = np.frombuffer(b"".join(taken[2] for taken in self._taken), np.uint64)
-            self._segments.put(self._count, np.sort(fingerprints).tobytes())
-            self._spans.put(self._count, (self._taken[0][0], self._taken[-1][1]))
-            self._count += 1
-            self._taken.clear()
+    def _store(self) -> None:
+        if not self._changed:
+            return
+        segment = np.sort(np.concatenate(self._growing))
+        self._segments.put(self._number, segment.tobytes())
+        self._spans.put(self._number, self._span)
+        self._growing, self._changed = [segment], False
+        if len(segment) >= _FULL_SEGMENT:
+            self._number, self._growing, self._span = self._number + 1, [], (np.inf, -np.inf)

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
 from typing import Protocol
 
-from tagreplay.blocks import Block
+from tagreplay.blocks import KIND_OF, Block
 from tagreplay.evaluation.totals import Report
 from tagreplay.events import Post
 from tagreplay.pipeline import Pipeline
 from tagreplay.predictions import FEED_LENGTH, Predictions
 from tagreplay_streams.cadence import Cadence
-from tagreplay_streams.embedded.repeats import Ledger
+from tagreplay_streams.embedded.repeats import Repeats
 
 DEFAULT_COMMIT_INTERVAL = 2.0
 
@@ -21,7 +20,7 @@ class Sink(Protocol):
 
     def write(self, predictions: Predictions) -> None: ...
 
-    def stage(self) -> None:
+    def sync(self) -> None:
         """Make everything written durable, and put its extent into the state's next commit."""
 
 
@@ -32,13 +31,13 @@ class Replay:
         sinks: Sequence[Sink] = (),
         commit_interval: float = DEFAULT_COMMIT_INTERVAL,
     ) -> None:
-        self.pipeline = pipeline
-        self.ledger = Ledger(pipeline.state)
+        self._pipeline, self._sinks = pipeline, sinks
+        self.repeats = Repeats(pipeline)
         self.taken = 0
-        self._uncommitted = False
-        self._sinks = sinks
+        self._uncommitted = True  # a sink that is new to the state has an extent to record
         self._commits = Cadence(commit_interval, share=0.04)
         self._reports = Cadence(0.25, share=0.01)
+        pipeline.before_commit.append(self._sync_sinks)
 
     def run(
         self,
@@ -48,51 +47,42 @@ class Replay:
         stopped: Callable[[], bool] = bool,
     ) -> Report:
         """Replay what the state has not seen, until the input ends or `stopped()`."""
+        pipeline = self._pipeline
         try:
-            self.commit()
-            self._take(pace(map(self.ledger.unseen, blocks)), watch, stopped)
-            self.commit()
+            pipeline.commit()
+            for block in pace(map(self.repeats.unseen, blocks)):
+                if len(block):
+                    self._take(block)
+                if pipeline.state.overflowing or (self._commits.due and self._uncommitted):
+                    with self._commits.working():
+                        pipeline.commit()
+                if watch and self._reports.due:
+                    with self._reports.working():
+                        watch(pipeline.report())
+                if stopped():
+                    break
+            pipeline.commit()
         except BaseException:
-            # The state may be ahead of the output or the ledger, and must not be stored alone.
-            self.pipeline.abandon()
+            # The state may be ahead of the output or the position, and must not be stored alone.
+            pipeline.abandon()
             raise
-        return self.pipeline.report()
+        return pipeline.report()
 
-    def _take(
-        self,
-        blocks: Iterable[Block],
-        watch: Callable[[Report], None] | None,
-        stopped: Callable[[], bool],
-    ) -> None:
-        for block in blocks:
-            predictions = self.pipeline.step(block.events, _feed_start(block))
-            self.ledger.record(block)
-            self.taken += len(block)
-            self._uncommitted |= len(block) > 0
-            for sink in self._sinks:
-                sink.write(predictions)
-            if self.pipeline.state.overflowing or (self._commits.due and self._uncommitted):
-                self.commit()
-            if watch and self._reports.due:
-                with self._reports.working():
-                    watch(self.pipeline.report())
-            if stopped():
-                break
+    def _take(self, block: Block) -> None:
+        predictions = self._pipeline.take(block, _feed_start(block))
+        self.repeats.record(block.times, block.fingerprints)
+        self.taken += len(block)
+        self._uncommitted = True
+        for sink in self._sinks:
+            sink.write(predictions)
 
-    def commit(self) -> None:
-        with self._commits.working():
-            # 1. Output becomes durable. After a crash here, the state knows only its old extent,
-            #    so the next run cuts the output back and makes the same predictions again.
-            for sink in self._sinks:
-                sink.stage()
-            # 2. The events taken join the batch. Nothing is written yet.
-            self.ledger.stage()
-            # 3. One atomic write: state, totals, events taken and output extent move together.
-            self.pipeline.commit()
+    def _sync_sinks(self) -> None:
+        for sink in self._sinks if self._uncommitted else ():
+            sink.sync()
         self._uncommitted = False
 
 
 def _feed_start(block: Block) -> float:
     """Only the posts from this time on can reach the dashboard's feed, which shows reasons."""
-    times = (event.time for event in reversed(block.events) if type(event) is Post)
-    return next(islice(times, 2 * FEED_LENGTH, None), -math.inf)
+    times = block.times[block.kinds == KIND_OF[Post]]
+    return float(times[-2 * FEED_LENGTH]) if len(times) > 2 * FEED_LENGTH else -math.inf

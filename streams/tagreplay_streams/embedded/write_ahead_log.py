@@ -4,21 +4,19 @@ A commit rewrites whole records of busy users. An append costs only the event.
 """
 
 import asyncio
+import math
 import os
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from tagreplay.desk import Desk
 from tagreplay.errors import StateError
 from tagreplay.events import Event
-from tagreplay.pipeline import Pipeline
-from tagreplay.predictions import Predictions
+from tagreplay.live_time import SiteClock, Stamps
 from tagreplay.state.tables import State, Table
 from tagreplay_streams.store import JOURNAL
 
@@ -26,12 +24,32 @@ _HEADER = struct.Struct("!II")  # length and checksum
 
 
 class Entry(Struct, array_like=True):
-    """A batch of events, and where the engine stood after it."""
+    """A batch of events, how to take it again, and where the server stood after it."""
 
     number: int
     events: list[Event]
-    counts: dict[str, int]
-    watermark: float
+    counts: dict[str, int] = {}
+    watermark: float = -math.inf
+    scored_from: float = math.inf
+    # Of the events that came with a time, as they were given.
+    times: list[float] = []
+    fingerprints: list[int] = []
+    clock: SiteClock = SiteClock()
+    stamps: Stamps = ()
+
+
+class Position(Struct):
+    """Where the server stood after the last batch that the state has learned."""
+
+    number: int = 0
+    watermark: float = -math.inf
+    clock: SiteClock = SiteClock()
+    stamps: Stamps = ()
+
+
+def positions(state: State) -> Table[str, Position]:
+    """Under the key ""."""
+    return state.table("live-position", Position, Position)
 
 
 def read_entries(directory: Path) -> list[Entry]:
@@ -53,47 +71,14 @@ def read_entries(directory: Path) -> list[Entry]:
 
 def uncommitted(entries: Iterable[Entry], state: State) -> list[Entry]:
     """The entries that the state lacks."""
-    last = _last_numbers(state)[""]
+    last = positions(state)[""].number
     lacking = [entry for entry in entries if entry.number > last]
     if any(entry.number != number for number, entry in enumerate(lacking, last + 1)):
         raise StateError("the state is damaged: its journal does not follow its last commit")
     return lacking
 
 
-def learn(pipeline: Pipeline, desk: Desk, events: list[Event]) -> Entry:
-    """Take a batch into the state's next commit, together with its number."""
-    numbers = _last_numbers(pipeline.state)
-    number = numbers[""] + 1
-
-    def step(events: Sequence[Event]) -> Predictions:
-        predictions = pipeline.step(events)
-        numbers.put("", number)  # straight after the step, when no preview can take it back
-        return predictions
-
-    desk.take(events, step)
-    return Entry(number, events, dict(pipeline.engine.counts), pipeline.engine.watermark)
-
-
-def commit(pipeline: Pipeline, desk: Desk, journal: "Journal | None") -> None:
-    # 1. The logbook. Events that the journal gives again do not change it twice.
-    desk.logbook.commit()
-    # 2. The state, with the number of the last batch in it. A restart skips those up to it.
-    pipeline.commit()
-    # 3. Only now are the journal's events needless.
-    if journal:
-        journal.clear()
-
-
-def recover(pipeline: Pipeline, desk: Desk, directory: Path) -> None:
-    """Learn and commit what a killed server had acknowledged. It comes before any other event."""
-    if (directory / JOURNAL).exists():
-        for entry in uncommitted(read_entries(directory), pipeline.state):
-            learn(pipeline, desk, entry.events)
-        with closing(Journal(directory)) as journal:
-            commit(pipeline, desk, journal)
-
-
-class Journal:
+class WriteAheadLog:
     """The file, open for appending."""
 
     def __init__(self, directory: Path) -> None:
@@ -120,8 +105,9 @@ class Journal:
             await asyncio.shield(self._syncing)
 
     def clear(self) -> None:
-        os.ftruncate(self._file, 0)
-        os.fsync(self._file)
+        if os.fstat(self._file).st_size:
+            os.ftruncate(self._file, 0)
+            os.fsync(self._file)
 
     def close(self) -> None:
         try:
@@ -133,8 +119,3 @@ class Journal:
         reached = self._written
         await asyncio.to_thread(os.fsync, self._file)
         self._synced = reached
-
-
-def _last_numbers(state: State) -> Table[str, int]:
-    """Under the key "", the number of the last batch that the state has learned."""
-    return state.table("journal", int, int)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from tagreplay.desk import Desk, Incoming, UnavailableError
-from tagreplay.errors import BusError
+from tagreplay.errors import BusError, UnavailableError
+from tagreplay.live_time import Incoming
+from tagreplay.pipeline import Pipeline
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.clients import Writer
 from tagreplay_producers.kafka.results import Metrics
@@ -46,7 +47,7 @@ class WorkerBackend:
         await _until(found, _MOVE_SECONDS, f"no worker serves partition {partition} just now")
         return None if self._holds(partition) else self._address(partition)
 
-    async def run(self, partition: int, work: Callable[[Desk], T]) -> T:
+    async def run(self, partition: int, work: Callable[[Pipeline], T]) -> T:
         worker = self._attached()
         cause = f"partition {partition} is moving, or catching up"
         await _until(lambda: worker.is_current(partition), _MOVE_SECONDS, cause)

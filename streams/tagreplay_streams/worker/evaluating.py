@@ -1,4 +1,4 @@
-"""The evaluator agent's stage: batches of predictions in, running totals out."""
+"""The evaluator agent's processor: batches of predictions in, running totals out."""
 
 from collections import Counter
 
@@ -27,7 +27,7 @@ class EvaluatorProcessor(Processor):
         self._tally = self._stored[""]
         for partition in range(count):
             self._tally.partitions.setdefault(partition, Progress())
-        self.offset = self._tally.offset
+        self.offset, self.before_commit = self._tally.offset, []
         # When the sequencer sent the oldest events that no metrics record covers yet.
         self.unreported: float | None = None
         self._overviews = Cadence(0.5, share=0.02)
@@ -82,6 +82,8 @@ class EvaluatorProcessor(Processor):
     def commit(self, *, purge: bool) -> None:
         self._tally.offset = self.offset
         self._stored.put("", self._tally)
+        for prepare in self.before_commit:
+            prepare()
         self.state.commit()
         if purge and self._tally.unpurged:
             self.state.store.purge()

@@ -1,6 +1,7 @@
-"""What an agent does with a record. Each stage is a pure function of its partition's log."""
+"""What an agent does with a record. Each processor is a pure function of its partition's log."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from tagreplay.state.tables import State
 
@@ -8,11 +9,17 @@ from tagreplay.state.tables import State
 class Processor(ABC):
     state: State
     offset: int  # the next record to read
+    before_commit: list[Callable[[], None]]  # each puts something into the state's next write
 
     @property
     @abstractmethod
     def settled(self) -> int:
         """The offset from which a restart would read after a commit now."""
+
+    @property
+    def events(self) -> int:
+        """How many events of its own users it has taken."""
+        return 0
 
     @abstractmethod
     def take(self, record: bytes) -> list[bytes]:
@@ -26,9 +33,10 @@ class Processor(ABC):
         """Records that tell the other workers what is new about this one's HTTP API."""
         return []
 
-    def prepare(self) -> None:
-        """Called before anything is put into the state for a commit."""
-        return
+    def has_changed(self, committed: int) -> bool:
+        """Whether there is anything to commit, if `settled` was this at the last commit."""
+        return self.settled > committed
 
     @abstractmethod
-    def commit(self, *, purge: bool) -> None: ...
+    def commit(self, *, purge: bool) -> None:
+        """One atomic write moves the state together with its offset."""

@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 import msgspec
 from faust.types import TP
 
-from tagreplay.desk import Desk, UnavailableError
-from tagreplay.state.tables import State
+from tagreplay.errors import UnavailableError
+from tagreplay.partitioning import Partition
+from tagreplay.pipeline import Pipeline
+from tagreplay.state.tables import State, Store
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.results import Metrics
 from tagreplay_streams.cadence import Cadence
@@ -22,7 +24,7 @@ from tagreplay_streams.worker.evaluating import EvaluatorProcessor
 from tagreplay_streams.worker.faust_app import make_app
 from tagreplay_streams.worker.outbox import Outbox
 from tagreplay_streams.worker.processor import Processor
-from tagreplay_streams.worker.recommending import DeskFactory, RecommenderProcessor
+from tagreplay_streams.worker.recommending import RecommenderProcessor
 from tagreplay_streams.worker.reporter import Reporter
 from tagreplay_streams.worker.retention import check_reach
 from tagreplay_streams.worker.snapshots import Snapshots
@@ -39,7 +41,7 @@ class WorkerSettings:
     log: str
     directory: Path
     snapshots: Path | None
-    desk: DeskFactory
+    pipeline: Callable[[Store, Partition], Pipeline]
     window: float
     cache_mb: float
     commit_interval: float
@@ -64,7 +66,7 @@ class Observer:
 class _Slot:
     name: str
     store: RocksStore
-    stage: Processor
+    processor: Processor
     committed: int
     current_at: int = 0  # the log's end when it was opened: before it, answers would be stale
 
@@ -123,14 +125,14 @@ class Worker:
 
     def is_current(self, partition: int) -> bool:
         slot = self._slot(partition)
-        return bool(slot and self._observer.ready and slot.stage.offset >= slot.current_at)
+        return bool(slot and self._observer.ready and slot.processor.offset >= slot.current_at)
 
-    async def ask(self, partition: int, work: Callable[[Desk], T]) -> T:
+    async def ask(self, partition: int, work: Callable[[Pipeline], T]) -> T:
         """Nothing is awaited here, so the work falls between two records or two commits."""
         slot = self._slot(partition)
-        if self._failure or slot is None or not isinstance(slot.stage, RecommenderProcessor):
+        if self._failure or slot is None or not isinstance(slot.processor, RecommenderProcessor):
             raise UnavailableError(f"partition {partition} has left this worker")
-        return work(slot.stage.desk)
+        return work(slot.processor.pipeline)
 
     def _fail(self, error: BaseException) -> None:
         """Nothing is taken or committed from now on, and `run` raises the first error."""
@@ -152,24 +154,23 @@ class Worker:
 
     async def _take(self, message: Any) -> None:
         slot = self._slots.get(message.tp)
-        if self._failure or slot is None or message.offset < slot.stage.offset:
+        if self._failure or slot is None or message.offset < slot.processor.offset:
             return
-        stage = slot.stage
-        if message.offset > stage.offset:  # records were dropped in a rebalance, or deleted
-            check_reach(self._broker, {message.tp: stage.offset})
-            await self._app.consumer.seek(message.tp, stage.offset)
+        processor = slot.processor
+        if message.offset > processor.offset:  # records were dropped in a rebalance, or deleted
+            check_reach(self._broker, {message.tp: processor.offset})
+            await self._app.consumer.seek(message.tp, processor.offset)
             return
-        before = stage.engine.counts["events"] if isinstance(stage, RecommenderProcessor) else 0
+        before = processor.events
         try:
-            outputs = stage.take(message.value or b"")
+            outputs = processor.take(message.value or b"")
         except msgspec.DecodeError as error:
             self._observer.rejected += 1
             letter = dead_letter(message, f"not a record of tagreplay: {error}")
             await self._send("dead-letters", letter)
-            outputs = stage.skip()
-        stage.offset += 1
-        if isinstance(stage, RecommenderProcessor):
-            self._observer.events += stage.engine.counts["events"] - before
+            outputs = processor.skip()
+        processor.offset += 1
+        self._observer.events += processor.events - before
         if outputs:
             await self._outbox.put(outputs)
 
@@ -177,15 +178,17 @@ class Worker:
         self._observer.ready = ready
         ends = self._app.monitor.tp_end_offsets
         self._observer.lags = {
-            (tp.topic, tp.partition): max(0, (ends.get(tp) or 0) - slot.stage.offset)
+            (tp.topic, tp.partition): max(0, (ends.get(tp) or 0) - slot.processor.offset)
             for tp, slot in self._slots.items()
         }
         backlog = max(self._observer.lags.values(), default=0) > _BACKLOG
         self._reporter.offer(self._evaluator(), backlog=backlog)
         if ready and self.address and self._notices.due:
             with self._notices.working():
-                stages = [slot.stage for slot in self._slots.values()]
-                notices = [record for stage in stages for record in stage.notices(self.address)]
+                processors = [slot.processor for slot in self._slots.values()]
+                notices = [
+                    record for processor in processors for record in processor.notices(self.address)
+                ]
             async with self._lock:
                 await self._outbox.put(notices)
         if ready and self._sweeps.due:
@@ -195,7 +198,7 @@ class Worker:
         if self._snapshots.due:
             with self._snapshots.working():
                 await self._commit(snapshot=True)
-        elif any(slot.stage.state.overflowing for slot in self._slots.values()):
+        elif any(slot.processor.state.overflowing for slot in self._slots.values()):
             await self._commit()
         elif commits.due and self._slots:
             # Partitions take turns, so that no record waits for all of their commits.
@@ -208,17 +211,12 @@ class Worker:
         async with self._lock:
             if self._failure:
                 return
-            # 1. Output reaches the broker. After a crash here it is made and sent again, with the
-            #    same batch numbers, and its readers drop it.
+            # The checkpoint cannot await, so the output that it covers reaches the broker first.
             await self._outbox.flush()
             for slot in [slot for tp, slot in self._slots.items() if only in (None, tp)]:
-                slot.stage.prepare()
-                # 2. One atomic write moves the state together with its offset.
-                if snapshot or slot.stage.settled > slot.committed:
-                    slot.committed = slot.stage.settled
-                    self._stores.mark(slot.stage.state, slot.committed)
-                    slot.stage.commit(purge=snapshot)
-                # 3. A snapshot copies only what is committed.
+                if snapshot or slot.processor.has_changed(slot.committed):
+                    slot.processor.commit(purge=snapshot)
+                    slot.committed = slot.processor.settled
                 if snapshot:
                     self._stores.publish(slot.name, slot.store, slot.committed)
 
@@ -250,7 +248,9 @@ class Worker:
             for tp in new:
                 self._slots[tp] = self._open(tp)
             if new:
-                ends = check_reach(self._broker, {tp: self._slots[tp].stage.offset for tp in new})
+                ends = check_reach(
+                    self._broker, {tp: self._slots[tp].processor.offset for tp in new}
+                )
                 for tp in new:
                     self._slots[tp].current_at = ends[tp]
         except Exception as error:
@@ -258,7 +258,7 @@ class Worker:
         self._pace_commits()
         if self._evaluator() is None:
             self._observer.metrics(None)
-        return {tp: slot.stage.offset for tp, slot in self._slots.items()}
+        return {tp: slot.processor.offset for tp, slot in self._slots.items()}
 
     def _pace_commits(self) -> None:
         turn = self._settings.commit_interval / max(1, len(self._slots))
@@ -269,17 +269,21 @@ class Worker:
         settings = self._settings
         name = f"{tp.topic.removeprefix(self._broker.prefix)}-{tp.partition}"
         store = self._stores.open(name)
-        state = State(store, settings.cache_mb / settings.partitions)
-        stage: Processor
+        processor: Processor
         if tp.topic == self._broker.topic("events"):
-            stage = RecommenderProcessor(state, settings.desk, tp.partition, settings.partitions)
+            partition = Partition(tp.partition, settings.partitions, settings.log)
+            processor = RecommenderProcessor(settings.pipeline(store, partition), partition)
         else:
-            stage = EvaluatorProcessor(state, settings.window, settings.partitions)
-            if stage.offset:
-                stage.unreported = 0  # the last metrics may never have been sent
-        self._observer.note(f"{name} starts at offset {stage.offset}")
-        return _Slot(name, store, stage, stage.settled)
+            state = State(store, settings.cache_mb / settings.partitions)
+            processor = EvaluatorProcessor(state, settings.window, settings.partitions)
+            if processor.offset:
+                processor.unreported = 0  # the last metrics may never have been sent
+        processor.before_commit.append(
+            lambda: self._stores.mark(processor.state, processor.settled)
+        )
+        self._observer.note(f"{name} starts at offset {processor.offset}")
+        return _Slot(name, store, processor, processor.settled)
 
     def _evaluator(self) -> EvaluatorProcessor | None:
         slot = self._slots.get(TP(self._broker.topic("predictions"), 0))
-        return slot.stage if slot and isinstance(slot.stage, EvaluatorProcessor) else None
+        return slot.processor if slot and isinstance(slot.processor, EvaluatorProcessor) else None

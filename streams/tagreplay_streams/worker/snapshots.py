@@ -18,7 +18,7 @@ _STORE = re.compile(r"(events|predictions)-\d+(\.draft|\.old)?")
 class Snapshots:
     """A snapshot is the folder `SNAPSHOTS/LOG/NAME/OFFSET`, which appears whole or not at all.
 
-    The logbook changes without events, so the number of its commits, if any, follows after a dot.
+    The impression log changes without events, so the number of its commits follows after a dot.
     """
 
     def __init__(self, directory: Path, snapshots: Path | None, log: str) -> None:
