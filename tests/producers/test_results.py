@@ -87,7 +87,7 @@ def test_predictions_of_format_1_are_read():
 
 
 def test_metrics_of_format_1_are_read_without_their_feed():
-    metrics = msgspec.msgpack.decode((DATA / "topics/metrics-1.msgpack").read_bytes(), type=Metrics)
+    metrics = msgspec.json.decode((DATA / "topics/metrics-1.json").read_bytes(), type=Metrics)
     assert metrics.report.recommenders["bll"].by_k[5].f == pytest.approx(1 / 3)
     assert metrics.overview.trends["bll"].cumulative["f"] == [0.33333]
     assert (metrics.input.rejected, metrics.final, metrics.overview.recent) == (1, True, [])

@@ -1,9 +1,8 @@
 """The predictions file, which a state keeps exact across restarts."""
 
 import hashlib
-import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from tagreplay.predictions import Predictions
 from tagreplay.state.tables import State, Table
 
 _TAIL = 4096
-_ENDINGS = np.array([b"}}\n", b'},"private":true}\n'], object)
 
 
 class _Extent(Struct):
@@ -27,34 +25,36 @@ class _Extent(Struct):
     tail: bytes = b""  # a hash of the last bytes, by which a moved file is recognised
 
 
-def json_lines(predictions: Predictions, k: int) -> bytes:
-    """A line for each post. Lists are most of it, so they are joined from tags encoded once."""
-    count, labels = len(predictions), predictions.labels
+def json_lines(predictions: Predictions, k: int) -> list[bytes]:
+    """A line for each post. Each distinct tag's name is looked up only once."""
     names, tags, lists = predictions.local_tags(k)
-    first = np.array([*map(orjson.dumps, names), b""], object)  # so that padding, -1, is nothing
-    further = np.append(b"," + first[:-1], first[-1:])
-    suggested = np.empty((count, len(labels), lists.shape[2] + 2), object)
-    suggested[..., 0] = [
-        b"," * (n > 0) + orjson.dumps(each) + b":[" for n, each in enumerate(labels)
-    ]
-    suggested[..., 1] = first[lists[..., 0]]
-    suggested[..., 2:-1] = further[lists[..., 1:]]
-    suggested[..., -1] = b"]"
+    named = np.array(names, object)
+    true = _runs(named[tags].tolist(), predictions.tag_starts.tolist())
+    shown = lists >= 0
+    rankings = _runs(named[lists[shown]].tolist(), [0, *shown.sum(axis=2).cumsum().tolist()])
+    lines = []
+    for time, user, resource, private in zip(
+        predictions.times.tolist(),
+        predictions.users,
+        predictions.resources,
+        predictions.private.tolist(),
+        strict=True,
+    ):
+        line = {
+            "time": int(time) if time.is_integer() else time,
+            "user": user,
+            "resource": resource,
+            "tags": next(true),
+            "suggested": {label: next(rankings) for label in predictions.labels},
+        }
+        if private:
+            line["private"] = True
+        lines.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+    return lines
 
-    true = [names[tag] for tag in tags.tolist()]
-    times = (int(time) if time.is_integer() else time for time in predictions.times.tolist())
-    spans = pairwise(predictions.tag_starts.tolist())
-    lines = np.empty((count, math.prod(suggested.shape[1:]) + 3), object)
-    lines[:, 0] = [
-        orjson.dumps({"time": time, "user": user, "resource": resource, "tags": true[a:b]})[:-1]
-        for time, user, resource, (a, b) in zip(
-            times, predictions.users, predictions.resources, spans, strict=True
-        )
-    ]
-    lines[:, 1] = b',"suggested":{'
-    lines[:, 2:-1] = suggested.reshape(lines[:, 2:-1].shape)
-    lines[:, -1] = _ENDINGS.take(predictions.private)
-    return b"".join(lines.ravel().tolist())
+
+def _runs(tags: list[str], starts: list[int]) -> Iterator[list[str]]:
+    return (tags[start:end] for start, end in pairwise(starts))
 
 
 class PredictionsFile:
@@ -75,14 +75,14 @@ class PredictionsFile:
 
     def write(self, predictions: Predictions) -> None:
         if predictions:
-            self.write_lines([json_lines(predictions, self._k)])
+            self.write_lines(self.lines(predictions))
 
     def lines(self, predictions: Predictions) -> list[bytes]:
         """For a caller that must put the posts in another order, and then calls `write_lines`."""
-        return json_lines(predictions, self._k).splitlines(keepends=True)
+        return json_lines(predictions, self._k)
 
     def write_lines(self, lines: Iterable[bytes]) -> None:
-        self._file.writelines(lines)
+        self._file.write(b"".join(lines))
         self._file.flush()
 
     def sync(self) -> None:

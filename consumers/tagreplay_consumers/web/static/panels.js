@@ -78,7 +78,7 @@ export function showFeed({ overview }) {
     const about = element("div", "note", `${moment(post.time)} · `, element("bdi", "", post.user), " · ", element("bdi", "", post.resource));
     return element("li", "", about, ...suggested, ...missed, element("div", "note", why.join(" · ")));
   });
-  $("feed").replaceChildren(...(items.length ? items : [element("li", "empty", "No public post since this process started.")]));
+  $("feed").replaceChildren(...(items.length ? items : [element("li", "empty", "No recent public post.")]));
 }
 
 export function showLeftOut({ left_out: reasons }) {
