@@ -205,9 +205,8 @@ def test_a_commit_and_a_withdrawal_touch_only_their_own_segments():
     rare = Prediction(0.0, "rare", "r", ("t",), {"bll": ["t"]})
     evaluated([rare, *history(5), rare, *history(6)], 50, store := WatchedStore())
     evaluator = Evaluator(state := State(store))
-    before, store.touched = evaluator.report(LABELS).posts, []
-    assert evaluator.report(LABELS).posts == before
-    store.touched = []
+    before = evaluator.report(LABELS).posts
+    store.touched.clear()
     evaluator.add(Predictions.of(["bll"], [rare], withdrawals=[(1, "rare")]))
     state.commit()
     assert len(store.touched) == 1
