@@ -14,7 +14,7 @@ from tagreplay_producers.files.follow import FollowedTraffic, can_follow
 from tagreplay_producers.files.processes import Cores
 from tagreplay_producers.files.source import ReadOptions, Reject, Source
 from tagreplay_producers.formats import FORMATS, json_table, table
-from tagreplay_producers.ordering.batches import Batch, pack
+from tagreplay_producers.ordering.routing import Routed
 from tagreplay_producers.ordering.traffic import Traffic
 
 
@@ -62,13 +62,13 @@ class Intake:
 
     def _read_group(self, sources: list[Source], traffic: Traffic, cores: Cores) -> None:
         for source, part in FORMATS[sources[0].format].read(sources):
-            batches: Iterable[Batch]
+            chunks: Iterable[Routed]
             if isinstance(part, list):
-                batches = [pack(source.name, part, self._site)]
+                chunks = [Routed.of(source.name, part, self._site)]
             else:
-                batches = read_lines(source, part, self._site, cores)
-            for batch in batches:
-                traffic.add_batch(source.origin, batch)
+                chunks = read_lines(source, part, self._site, cores)
+            for routed in chunks:
+                traffic.add_routed(source.origin, routed)
                 self._on_progress(len(traffic))
         for source in sources:
             self._finish(source)

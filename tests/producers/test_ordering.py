@@ -1,5 +1,8 @@
 """The merge into time order, and pacing."""
 
+import json
+import random
+import tracemalloc
 from collections import Counter
 from itertools import pairwise
 from unittest.mock import patch
@@ -8,7 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import any_events
 from tagreplay import Spam
+from tagreplay_producers.intake import Intake
 from tagreplay_producers.ordering import external_sort
 from tagreplay_producers.ordering.traffic import Traffic
 from tagreplay_producers.pacing import Pacer
@@ -17,7 +22,8 @@ events = st.builds(Spam, st.integers(0, 12).map(float), st.sampled_from("abc"))
 
 
 def blocks_of(*sources):
-    with patch.multiple(external_sort, _RUN_RECORDS=7, _PAGE=3, _BLOCK=4):
+    small = {"_RUN_BYTES": 2500, "_SMALL_PAGE": 0, "_OVERLAP": 2, "_LEAST_SHARE": 1}
+    with patch.multiple(external_sort, _PAGE_EVENTS=3, BLOCK_EVENTS=4, **small):
         traffic = Traffic()
         for number, source in enumerate(sources):
             for start in range(0, len(source), 5):
@@ -25,8 +31,9 @@ def blocks_of(*sources):
         return list(traffic.blocks())
 
 
-@given(st.lists(events, max_size=60))
-def test_one_source_is_sorted_stably_and_no_timestamp_is_split(source):
+@given(st.lists(events | any_events.events, max_size=60), st.sampled_from([0, 1, -1]))
+def test_one_source_is_sorted_stably_and_no_timestamp_is_split(source, direction):
+    source.sort(key=lambda event: direction * event.time)
     blocks = blocks_of(source)
     assert [e for block in blocks for e in block.events] == sorted(source, key=lambda e: e.time)
     assert all(a.times[-1] < b.times[0] for a, b in pairwise(blocks))
@@ -37,6 +44,29 @@ def test_overlapping_sources_count_each_occurrence_once(first, second):
     blocks = blocks_of(first, second)
     assert Counter(e for block in blocks for e in block.events) == Counter(first) | Counter(second)
     assert len({mark for block in blocks for mark in block.fingerprints}) == sum(map(len, blocks))
+
+
+@pytest.mark.parametrize("layout", ["lines", "shuffled lines", "array"])
+def test_large_events_are_never_all_in_memory(tmp_path, layout):
+    def record(time):
+        tags = [f"{time}.{place}".ljust(1000, "x") for place in range(100)]
+        return json.dumps(
+            {"type": "post", "time": time, "user": "u", "resource": "r", "tags": tags}
+        )
+
+    times = random.Random(0).sample(range(600), 600) if "shuffled" in layout else range(600)
+    text = (
+        f"[{','.join(map(record, times))}]" if layout == "array" else "\n".join(map(record, times))
+    )
+    (path := tmp_path / "events").write_text(text)
+    small = {"_RUN_BYTES": 1 << 22, "_PAGE_BYTES": 1 << 17, "BLOCK_BYTES": 1 << 20}
+    with patch.multiple(external_sort, **small):
+        tracemalloc.start()
+        found = [time for block in Intake().read([path]).blocks() for time in block.times]
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert found == list(range(600))
+    assert peak < len(text) / 2
 
 
 def test_pacing_does_not_drift_and_caps_idle_gaps():

@@ -11,14 +11,14 @@ from tagreplay.events import Router
 from tagreplay_producers.files.processes import Cores
 from tagreplay_producers.files.source import Reject, Source
 from tagreplay_producers.formats.base import ParserMaker
-from tagreplay_producers.ordering.batches import Batch, pack
+from tagreplay_producers.ordering.routing import Routed
 from tagreplay_producers.site import Site
 
 
 class _Reading(Struct):
     """What a chunk held, and what its source has to count."""
 
-    batch: Batch | TagreplayError
+    routed: Routed | TagreplayError
     accepted: int
     dropped: Counter[str]
     rejects: list[Reject]
@@ -40,18 +40,18 @@ class _Reader:
         source = self.source
         source.accepted, source.dropped = 0, Counter()
         self._rejects.clear()
-        batch: Batch | TagreplayError
+        routed: Routed | TagreplayError
         try:
             events = self._parse(*chunk) if source.within_limit(*chunk) else []
-            batch = pack(source.name, events, self._site)
+            routed = Routed.of(source.name, events, self._site)
         except TagreplayError as error:
-            batch = error
-        return _Reading(batch, source.accepted, source.dropped, self._rejects.copy())
+            routed = error
+        return _Reading(routed, source.accepted, source.dropped, self._rejects.copy())
 
 
 def read_lines(
     source: Source, parser: ParserMaker, site: Router | None, cores: Cores
-) -> Iterator[Batch]:
+) -> Iterator[Routed]:
     reader = _Reader(source, parser, site)
     source.details += reader.source.details
     source.warnings += reader.source.warnings
@@ -62,6 +62,6 @@ def read_lines(
         source.dropped += reading.dropped
         for reject in reading.rejects:
             source.report(reject)
-        if isinstance(reading.batch, TagreplayError):
-            raise reading.batch
-        yield reading.batch
+        if isinstance(reading.routed, TagreplayError):
+            raise reading.routed
+        yield reading.routed

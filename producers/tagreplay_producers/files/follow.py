@@ -12,20 +12,23 @@ import numpy as np
 
 from tagreplay.blocks import Block
 from tagreplay.errors import InputError
-from tagreplay.events import Event, RawEvent, Router
+from tagreplay.events import RawEvent, Router
 from tagreplay_producers.files import json_records
 from tagreplay_producers.files.source import MAX_LINE, Source
 from tagreplay_producers.files.tail import OpenFile, Tail
 from tagreplay_producers.formats import LINE_FORMATS
 from tagreplay_producers.formats.base import LineParser
-from tagreplay_producers.ordering.batches import pack
-from tagreplay_producers.ordering.external_sort import KEY, Keys
-from tagreplay_producers.ordering.traffic import Traffic, distinct
+from tagreplay_producers.ordering.external_sort import BLOCK_BYTES, BLOCK_EVENTS
+from tagreplay_producers.ordering.overlap import without_overlap
+from tagreplay_producers.ordering.pages import SourcedBlock
+from tagreplay_producers.ordering.routing import Routed
+from tagreplay_producers.ordering.traffic import Traffic
 
 # Seconds for which a new event waits for others of its time, and for earlier ones of other files.
 HOLD = 2.0
 _POLL = 0.1
 _REMEMBERED = 1 << 17  # events among which a late one's equals are counted
+_KEY = np.dtype([("time", "f8"), ("hash", "u8"), ("source", "u4")])
 _ROTATED = re.compile(r"[._-]\d[\d_.-]*$")
 
 
@@ -96,10 +99,10 @@ class FollowedTraffic(Traffic):
             tails = [
                 (each, stack.enter_context(closing(self._tail(each)))) for each in self._followed
             ]
-            for events, keys in self._spool.blocks():
-                queue.add(events, keys, self.clock())
+            for merged in self._sort.blocks():
+                queue.add(merged, self.clock())
                 # The newest second may still be being written.
-                yield self._released(queue, np.nextafter(keys["time"][-1], -np.inf))
+                yield self._released(queue, np.nextafter(merged.block.times[-1], -np.inf))
             while True:
                 busy = False
                 for followed, tail in tails:
@@ -107,7 +110,7 @@ class FollowedTraffic(Traffic):
                         busy = True
                         self._enqueue(queue, followed, generation, first, data)
                 block = self._released(queue, queue.settled(self.clock() - HOLD))
-                yield block
+                yield from block.pieces(BLOCK_EVENTS, BLOCK_BYTES) if len(block) else [block]
                 if not busy and not len(block):
                     self.sleep(_POLL)
 
@@ -134,12 +137,9 @@ class FollowedTraffic(Traffic):
     ) -> None:
         # A rotated file is a source of its own, as it will be in a later read.
         name = followed.source.name + (f" ({generation})" if generation else "")
-        batch = pack(name, self._counted(followed, first, data), self._site)
-        self._admit(batch)
-        keys = np.zeros(len(batch.times), KEY)
-        keys["time"], keys["mark"], keys["source"] = batch.times, batch.marks, self._number(name)
-        self._later += len(keys)
-        queue.add(batch.events(), keys, self.clock())
+        page = self._admit(Routed.of(name, self._counted(followed, first, data), self._site))
+        self._later += page.events
+        queue.add(SourcedBlock.of(page.block(), self._number(name)), self.clock())
 
     def _released(self, queue: "_Queue", until: float) -> Block:
         block, overlapping = queue.release(until)
@@ -151,16 +151,14 @@ class _Queue:
     """Events that wait for their turn, and the keys of those that have had it."""
 
     def __init__(self) -> None:
-        self._events: list[Event] = []
-        self._keys: Keys = np.zeros(0, KEY)
-        self._past: Keys = np.zeros(0, KEY)
+        self._waiting: list[SourcedBlock] = []
+        self._past = np.zeros(0, _KEY)
         self._arrivals: deque[tuple[float, float]] = deque()  # when, and up to which event time
 
-    def add(self, events: list[Event], keys: Keys, now: float) -> None:
-        if events:
-            self._events += events
-            self._keys = np.concatenate([self._keys, keys])
-            self._arrivals.append((now, keys["time"].max()))
+    def add(self, events: SourcedBlock, now: float) -> None:
+        if len(events):
+            self._waiting.append(events)
+            self._arrivals.append((now, events.block.times.max()))
 
     def settled(self, arrived_by: float) -> float:
         """The latest time among the events that have waited long enough."""
@@ -171,15 +169,13 @@ class _Queue:
 
     def release(self, until: float) -> tuple[Block, int]:
         """The events up to a time, and how many more were overlap."""
-        order = self._keys["time"].argsort(kind="stable")
-        end = int(self._keys["time"][order].searchsorted(until, "right"))
+        end = sum(int((each.block.times <= until).sum()) for each in self._waiting)
         if not end:
             return Block.of([]), 0
-        ordered, keys = [self._events[place] for place in order.tolist()], self._keys[order]
-        self._events, self._keys, keys = ordered[end:], keys[end:], keys[:end]
-        peers = self._past[self._past["time"] >= keys["time"][0]]
-        fingerprints, first = distinct(np.concatenate([peers, keys]))
+        merged = SourcedBlock.merged(self._waiting)
+        due, self._waiting = merged.part(0, end), [merged.part(end, len(merged))]
+        keys = np.rec.fromarrays([due.block.times, due.block.fingerprints, due.sources], _KEY)
+        peers = np.concatenate([self._past[self._past["time"] >= due.block.times[0]], keys])
         self._past = np.concatenate([self._past[-_REMEMBERED:], keys])
-        block = Block.of(ordered[:end], fingerprints[len(peers) :])
-        block = block.only(first[len(peers) :])
+        block = without_overlap(due.block, peers["hash"], peers["source"])
         return block, end - len(block)

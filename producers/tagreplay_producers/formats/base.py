@@ -1,18 +1,17 @@
 """What a format's module provides."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import Protocol
 
 from tagreplay.events import RawEvent
 from tagreplay_producers.files.source import Source
+from tagreplay_producers.ordering.pages import batched
 
 # From the number of a first line, and whole lines, to their events.
 LineParser = Callable[[int, str], list[RawEvent]]
 ParserMaker = Callable[[Source], LineParser]
 # Some of a file's events. For a file whose lines stand alone, the way to parse all of them.
 Batches = Iterator[tuple[Source, list[RawEvent] | ParserMaker]]
-_BATCH = 4096
 
 
 class Format(Protocol):
@@ -29,6 +28,4 @@ class LineFormat(Format, Protocol):
 
 def batches(source: Source, events: Iterable[RawEvent | None]) -> Batches:
     """The events in batches, without the Nones that stand for rejected records."""
-    remaining = filter(None, events)
-    while batch := list(islice(remaining, _BATCH)):
-        yield source, batch
+    return ((source, batch) for batch in batched(filter(None, events)))

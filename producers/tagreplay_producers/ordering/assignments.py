@@ -3,12 +3,14 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice
+from typing import cast
 
 import msgspec
 
+from tagreplay.blocks import Block
 from tagreplay.events import MAX_TAGS, Post
 from tagreplay_producers.ordering.external_sort import ExternalSort
+from tagreplay_producers.ordering.pages import Page, batched
 
 GAP = 600
 
@@ -30,11 +32,11 @@ def join_assignments(rows: Iterable[Post]) -> Iterator[Post]:
 
 
 def _in_time_order(rows: Iterator[Post]) -> Iterator[Post]:
-    with closing(ExternalSort[Post](Post)) as spool:
-        while batch := list(islice(rows, 4096)):
-            spool.add(msgspec.msgpack.encode(batch), [row.time for row in batch])
-        for block, _ in spool.blocks():
-            yield from block
+    with closing(ExternalSort()) as sort:
+        for batch in batched(rows):
+            sort.add(Page.of(Block.of(batch)))
+        for merged in sort.blocks():
+            yield from cast(list[Post], merged.block.events)
 
 
 def _joined(run: list[Post]) -> Iterator[Post]:

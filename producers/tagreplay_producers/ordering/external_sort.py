@@ -1,120 +1,128 @@
 """An external sort by time, in bounded memory."""
 
+import math
 import os
 import tempfile
+from bisect import insort
 from collections.abc import Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from tagreplay_producers.kafka.envelopes import packed_array
+from tagreplay_producers.ordering.pages import Page, SourcedBlock, unpacked
 
-T = TypeVar("T")
-# What travels with each record: its time, its place in the input, and two numbers of the caller's.
-KEY = np.dtype([("time", "f8"), ("place", "f8"), ("mark", "u8"), ("source", "u8")])
-Keys = NDArray[np.void]
-
-_RUN_RECORDS = 1 << 18
+# Blocks come out with one to two times so many events or bytes, unless a timestamp has more.
+BLOCK_EVENTS, BLOCK_BYTES = 1 << 14, 1 << 23
 _RUN_BYTES = 1 << 25
-_PAGE = 1024
-_BLOCK = 8192
-_split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_PAGE_EVENTS, _PAGE_BYTES = 1 << 12, 1 << 19
+_SMALL_PAGE = 1 << 16  # bytes
+_OVERLAP = 4  # pages of one run that the merge may have to hold at once
+_LEAST_SHARE = 512  # events to take from the average open page, to be worth the calls
 
 
-class _Page(NamedTuple):
+class _Stored(NamedTuple):
     first_time: float
     offset: int
-    records: int
+    events: int
     size: int
 
 
-class ExternalSort(Generic[T]):
-    """Takes MessagePack arrays of records in any order, and gives the records back in time order.
+@dataclass
+class _Open:
+    """A page that the merge has read, and has given out before `start`."""
+
+    stored: _Stored
+    events: SourcedBlock
+    start: int = 0
+
+    def before(self, time: float) -> int:
+        return int(self.events.block.times.searchsorted(time)) - self.start
+
+    def take(self, count: int) -> SourcedBlock:
+        self.start += count
+        return self.events.part(self.start - count, self.start)
+
+
+class ExternalSort:
+    """Takes events in any order, and gives them back in time order.
 
     They go to an unnamed temporary file in runs of pages. Few pages of a run overlap in time, so
-    merging holds few at once. Equal times keep their input order.
+    merging holds few at once. Equal times keep their input order, which the file's order tells.
     """
 
-    def __init__(self, kind: Any) -> None:
-        self._decode = msgspec.msgpack.Decoder(list[kind]).decode
+    def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._pages: list[_Page] = []
-        self._run: list[tuple[bytes, Keys]] = []
-        self._records = self._bytes = 0  # of the run
+        self._stored: list[_Stored] = []
+        self._run: list[tuple[Page, int]] = []
+        self._run_bytes = 0
         self.count = 0
 
-    def add(self, packed: bytes, times: ArrayLike, marks: ArrayLike = 0, source: int = 0) -> None:
-        if not (count := np.size(times)):
-            return
-        keys = np.empty(count, KEY)
-        keys["time"], keys["mark"], keys["source"] = times, marks, source
-        keys["place"] = np.arange(self.count, self.count + count)
-        self.count += count
-        self._run.append((packed, keys))
-        self._records, self._bytes = self._records + count, self._bytes + len(packed)
-        if self._records >= _RUN_RECORDS or self._bytes >= _RUN_BYTES:
+    def add(self, page: Page, source: int = 0) -> None:
+        if page.events:
+            self._run.append((page, source))
+            self._run_bytes += len(page.data)
+            self.count += page.events
+        if self._run_bytes >= _RUN_BYTES:
             self._spill()
 
-    def blocks(self) -> Iterator[tuple[list[T], Keys]]:
-        """The records with their keys, in blocks that never split a timestamp."""
+    def blocks(self) -> Iterator[SourcedBlock]:
+        """The events, in blocks that never split a timestamp."""
         self._spill()
-        pages = sorted(self._pages)
-        items: list[T] = []
-        parts: list[Keys] = []
-        enough = _BLOCK
-        for page, following in zip(pages, [*pages[1:], None], strict=False):
-            data = memoryview(os.pread(self._file.fileno(), page.size, page.offset))
-            parts.append(np.frombuffer(data, KEY, page.records))
-            items += self._decode(data[page.records * KEY.itemsize :])
-            if following and len(items) < enough:
-                continue
-            items, keys = _sorted(items, _joined(parts))
-            # No page that is still unread holds anything before the next page's first time.
-            end = int(keys["time"].searchsorted(following.first_time)) if following else len(keys)
-            block, items, parts = items, items[end:], [keys[end:]]
-            del block[end:]
-            if block:
-                yield block, keys[:end]
-            enough = max(_BLOCK, 2 * len(items))
+        pages = sorted(self._stored)
+        # No page that is still unread holds anything before the next page's first time.
+        horizons = [page.first_time for page in pages[1:]] + [math.inf]
+        held: list[_Open] = []
+        for page, horizon in zip(pages, horizons, strict=False):
+            insort(held, _Open(page, self._read(page)), key=lambda each: each.stored.offset)
+            ready = [(each, count) for each in held if (count := each.before(horizon))]
+            events = sum(count for _, count in ready)
+            size = sum(count * each.stored.size / each.stored.events for each, count in ready)
+            enough = events >= max(BLOCK_EVENTS, _LEAST_SHARE * len(ready)) or size >= BLOCK_BYTES
+            if enough or horizon == math.inf:
+                merged = SourcedBlock.merged([each.take(count) for each, count in ready])
+                held = [each for each in held if each.start < len(each.events)]
+                if events < 2 * BLOCK_EVENTS and size < 2 * BLOCK_BYTES:
+                    yield merged
+                else:
+                    yield from _pieces(merged, events // (events // BLOCK_EVENTS or 1), BLOCK_BYTES)
 
     def close(self) -> None:
         self._file.close()
 
     def _spill(self) -> None:
-        for packed, keys in self._run if _serve_as_pages(self._run) else _paged(self._run):
-            size = keys.nbytes + len(packed)
-            self._pages.append(_Page(keys["time"].min(), self._file.tell(), len(keys), size))
-            self._file.writelines([keys.tobytes(), packed])
+        run, self._run, self._run_bytes = self._run, [], 0
+        if _can_stay([page for page, _ in run]):
+            for page, source in run:
+                self._write(page, np.full(page.events, source, np.uint32).tobytes())
+        else:
+            merged = SourcedBlock.merged([SourcedBlock.of(p.block(), source) for p, source in run])
+            for piece in _pieces(merged, _PAGE_EVENTS, _PAGE_BYTES):
+                self._write(Page.of(piece.block), piece.sources.tobytes())
         self._file.flush()
-        self._run, self._records, self._bytes = [], 0, 0
+
+    def _write(self, page: Page, sources: bytes) -> None:
+        size = len(sources) + len(page.data)
+        self._stored.append(_Stored(page.first_time, self._file.tell(), page.events, size))
+        self._file.writelines([sources, page.data])
+
+    def _read(self, page: _Stored) -> SourcedBlock:
+        data = memoryview(os.pread(self._file.fileno(), page.size, page.offset))
+        sources = np.frombuffer(data, np.uint32, page.events).copy()
+        return SourcedBlock.merged([SourcedBlock(unpacked(data[sources.nbytes :]), sources)])
 
 
-def _serve_as_pages(run: list[tuple[bytes, Keys]]) -> bool:
-    """Whether the arrays are short, and only neighbours overlap: so it is with a log."""
-    firsts = np.array([keys["time"].min() for _, keys in run])
-    lasts = np.maximum.accumulate([keys["time"].max() for _, keys in run])
-    return all(len(keys) <= 8 * _PAGE for _, keys in run) and bool(all(firsts[2:] >= lasts[:-2]))
+def _can_stay(run: list[Page]) -> bool:
+    """Whether the pages can be merged as they came. Those of a log can, even read backwards."""
+    if len(run) <= 1:
+        return True
+    firsts, lasts = np.sort([(page.first_time, page.last_time) for page in run], axis=0).T
+    overlap = (np.arange(1, len(run) + 1) - lasts.searchsorted(firsts, "right")).max()
+    return overlap <= _OVERLAP and sum(len(page.data) for page in run) >= _SMALL_PAGE * len(run)
 
 
-def _paged(run: list[tuple[bytes, Keys]]) -> Iterator[tuple[bytes, Keys]]:
-    records: list[Any] = []
-    for packed, _ in run:
-        records += _split(packed)
-    records, keys = _sorted(records, _joined([keys for _, keys in run]))
-    for start in range(0, len(records), _PAGE):
-        yield packed_array(records[start : start + _PAGE]), keys[start : start + _PAGE]
-
-
-def _joined(parts: list[Keys]) -> Keys:
-    return np.frombuffer(b"".join(parts), KEY)  # type: ignore[arg-type]
-
-
-def _sorted(items: list[T], keys: Keys) -> tuple[list[T], Keys]:
-    times, places = keys["time"], keys["place"]
-    if (times[1:] >= times[:-1]).all() and (places[1:] > places[:-1]).all():
-        return items, keys
-    # Time and place as one complex number: unlike lexsort, this merges what is already in order.
-    order = keys.view(np.complex128)[::2].argsort(kind="stable")
-    return np.fromiter(items, object, len(items))[order].tolist(), keys.take(order)
+def _pieces(whole: SourcedBlock, events: int, size: int) -> Iterator[SourcedBlock]:
+    start = 0
+    for block in whole.block.pieces(events, size):
+        yield SourcedBlock(block, whole.sources[start : start + len(block)])
+        start += len(block)
