@@ -2,13 +2,14 @@
 
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
+from functools import cache
 from pathlib import Path
 
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Router
+from tagreplay.private_files import private, scratch_folder
 from tagreplay_producers.files.chunks import read_lines
 from tagreplay_producers.files.follow import FollowedTraffic, can_follow
 from tagreplay_producers.files.processes import Cores
@@ -16,6 +17,8 @@ from tagreplay_producers.files.source import ReadOptions, Reject, Source
 from tagreplay_producers.formats import FORMATS, json_table, table
 from tagreplay_producers.ordering.routing import Routed
 from tagreplay_producers.ordering.traffic import Traffic
+
+_ENOUGH_TO_REFUSE = 100_000  # bad records, after which the rest of a file is not waited for
 
 
 class Intake:
@@ -33,6 +36,7 @@ class Intake:
         self._site = site
         self._on_reject, self._on_note, self._on_progress = on_reject, on_note, on_progress
         self.sources: list[Source] = []
+        self._finished: set[Source] = set()  # bad lines never stop the following of a file
         if self._options.format not in (None, *FORMATS):
             raise SettingsError(
                 f"no format is called {quoted(self._options.format)}; try {', '.join(FORMATS)}"
@@ -46,7 +50,8 @@ class Intake:
         traffic = FollowedTraffic(self._site) if follow else Traffic(self._site)
         with ExitStack() as copies, ExitStack() as on_failure, closing(Cores()) as cores:
             on_failure.callback(traffic.close)
-            found = (source for path in paths for source in self._open(Path(path), copies))
+            folder = cache(lambda: copies.enter_context(scratch_folder()))
+            found = (source for path in paths for source in self._open(Path(path), folder))
             self.sources = list({source.path.resolve(): source for source in found}.values())
             followed = [source for source in self.sources if follow and can_follow(source)]
             if follow and not followed:
@@ -78,13 +83,14 @@ class Intake:
 
     def _finish(self, source: Source) -> None:
         _check_readable(source)
+        self._finished.add(source)
         for warning in source.warnings:
             self._on_note(f"{source.name}: {warning}")
 
-    def _open(self, path: Path, copies: ExitStack) -> Iterator[Source]:
+    def _open(self, path: Path, folder: Callable[[], Path]) -> Iterator[Source]:
         if not path.is_dir():
             name = "standard input" if str(path) == "-" else str(path)
-            source = Source(_rereadable(path, copies), name, self._options, self._on_reject)
+            source = self._source(_rereadable(path, folder), name)
             if not any(map(str.strip, source.head)):
                 self._on_note(f"{name} is empty")
             else:
@@ -94,7 +100,7 @@ class Intake:
         files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
         skipped, hints = [], []
         for file in files:
-            source = Source(file, str(file), self._options, self._on_reject)
+            source = self._source(file, str(file))
             known = file.is_file() and self._recognise(source, None)
             if known and self._options.format in (None, source.format):
                 yield source
@@ -106,6 +112,15 @@ class Intake:
             raise InputError(f"{path}: the folder holds no file of a known format{''.join(hints)}")
         if skipped:
             self._on_note(f"{path}: not read: {', '.join(skipped)}")
+
+    def _source(self, path: Path, name: str) -> Source:
+        def on_reject(reject: Reject) -> None:
+            self._on_reject(reject)
+            if source.rejected >= _ENOUGH_TO_REFUSE and source not in self._finished:
+                _check_readable(source, "the first ")
+
+        source = Source(path, name, self._options, on_reject)
+        return source
 
     def _require_format(self, source: Source) -> None:
         if not self._recognise(source, self._options.format):
@@ -142,21 +157,26 @@ def _near_miss(source: Source) -> str | None:
     return json_table.near_miss(source) or table.near_miss(source)
 
 
-def _rereadable(path: Path, copies: ExitStack) -> Path:
+def _rereadable(path: Path, folder: Callable[[], Path]) -> Path:
     """The path itself, or a temporary copy of what a pipe holds."""
-    if str(path) != "-" and (path.is_file() or not path.exists()):
+    standard = str(path) == "-"
+    if not standard and (path.is_file() or not path.exists()):
         return path
-    copy = copies.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
-    pipe = sys.stdin.buffer if str(path) == "-" else copies.enter_context(path.open("rb"))
-    shutil.copyfileobj(pipe, copy)
-    copy.flush()
-    return Path(copy.name)
+    if standard and sys.stdin is None:
+        raise InputError("standard input is closed")
+    copy = folder() / f"pipe{len(list(folder().iterdir()))}"
+    with (
+        nullcontext(sys.stdin.buffer) if standard else path.open("rb") as pipe,
+        open(copy, "wb", opener=private) as file,
+    ):
+        shutil.copyfileobj(pipe, file)
+    return copy
 
 
-def _check_readable(source: Source) -> None:
+def _check_readable(source: Source, which: str = "") -> None:
     if source.first_reject and source.rejected > source.accepted:
         raise InputError(
             f"{source.name} is mostly unreadable as {source.format}: {source.rejected:,} of "
-            f"{source.rejected + source.accepted:,} records are bad. "
+            f"{which}{source.rejected + source.accepted:,} records are bad. "
             f"Line {source.first_reject.line}: {source.first_reject.cause}"
         )

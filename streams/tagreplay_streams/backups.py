@@ -1,6 +1,6 @@
 """Looking at a state that may be in use, and copying it."""
 
-import tempfile
+import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from tagreplay.errors import StateError
+from tagreplay.private_files import remove_abandoned, scratch_folder
 from tagreplay.state.tables import State
 from tagreplay_streams.embedded.write_ahead_log import (
     Entry,
@@ -15,7 +16,7 @@ from tagreplay_streams.embedded.write_ahead_log import (
     read_entries,
     uncommitted,
 )
-from tagreplay_streams.store import RocksStore, RocksView
+from tagreplay_streams.store import WITNESS, RocksStore, RocksView
 
 _ATTEMPTS = 5
 
@@ -39,11 +40,15 @@ def viewing(directory: Path) -> Iterator[tuple[RocksView, list[Entry]]]:
 
 def copy_state(source: Path, target: Path) -> None:
     """Read every record, which checks it, into a folder that appears whole or not at all."""
-    if target.exists() and (target.is_file() or any(target.iterdir())):
-        raise StateError(f"{target} is not empty: name a new folder")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with viewing(source) as (view, entries), tempfile.TemporaryDirectory(dir=target.parent) as work:
-        draft = Path(work, "copy")
+    # A folder that exists may be a volume: it cannot be replaced, nor its parent written to.
+    home = target if target.exists() else target.parent
+    if home == target:
+        remove_abandoned(target)
+        if target.is_file() or {each.name for each in target.iterdir()} - {"lost+found"}:
+            raise StateError(f"{target} is not empty: name a new folder")
+    home.mkdir(parents=True, exist_ok=True)
+    with viewing(source) as (view, entries), scratch_folder(home) as scratch:
+        draft = scratch / "copy"
         with closing(RocksStore(draft)) as store:
             records = view.scan(b"")
             while batch := list(islice(records, 1000)):
@@ -51,4 +56,12 @@ def copy_state(source: Path, target: Path) -> None:
         with closing(WriteAheadLog(draft)) as log:
             for entry in entries:
                 log.append(entry)
-        draft.replace(target)
+        if home == target:
+            # The database comes last: without it, the rest is refused as a damaged state.
+            for part in sorted(draft.iterdir(), key=lambda p: (p.is_dir(), p.name != WITNESS)):
+                part.rename(target / part.name)
+        else:
+            draft.rename(target)
+    descriptor = os.open(home, os.O_RDONLY)
+    os.fsync(descriptor)
+    os.close(descriptor)

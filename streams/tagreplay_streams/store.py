@@ -1,10 +1,8 @@
 """The RocksDB store."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
@@ -12,9 +10,12 @@ from typing import Any, cast
 import rocksdict
 
 from tagreplay.errors import StateError
+from tagreplay.private_files import private, private_folder, remove_abandoned, scratch_folder
 from tagreplay.state.tables import Write
 
 JOURNAL = "journal"
+WITNESS = "written"
+_CONFIG = "rocksdict-config.json"  # rocksdict rewrites it on opening, even only to read
 _LARGEST_BATCH = 4 << 20
 _INGESTED = b"\xff"  # the last key, which counts the files that were ingested
 
@@ -25,18 +26,18 @@ class RocksStore:
     def __init__(self, directory: str | Path | None = None, *, recovering: bool = False) -> None:
         """With `recovering`, the caller takes care of what a killed server left in its journal."""
         self.temporary = directory is None
-        self.directory = Path(directory or tempfile.mkdtemp(prefix="tagreplay-"))
+        self._scratch = ExitStack()
+        self.directory = Path(directory or self._scratch.enter_context(scratch_folder()))
         # RocksDB takes a missing or shortened log for a crash. This file tells the two apart.
-        self._witness = self.directory / "written"
+        self._witness = self.directory / WITNESS
         self._incoming = self.directory / "incoming.sst"
         self._writing = cast("Any", rocksdict.WriteOptions())  # its stub is wrong about `sync`
         self._writing.sync = not self.temporary
         self._writing.disable_wal = self.temporary
         with self._explained():
-            # The state holds private posts and browsing history.
-            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             seen = self._witness.read_bytes() if self._witness.exists() else b""
-            written, ingested = map(int, (seen or b"0 0").split())
+            # It is never synced, so a power cut may leave it filled with zeros.
+            written, ingested = map(int, (seen.strip(b"\0") or b"0 0").split())
         if seen and not (self.directory / "rocksdb/CURRENT").exists():
             raise StateError(f"the state {self.directory} is damaged: its files are missing")
         with self._explained():
@@ -86,13 +87,14 @@ class RocksStore:
             with self._explained():
                 self._db.write(batch, self._writing)
         with self._explained():
-            descriptor = os.open(self._witness, os.O_WRONLY | os.O_CREAT, 0o600)
+            descriptor = private(self._witness, os.O_WRONLY | os.O_CREAT)
             with os.fdopen(descriptor, "wb") as witness:  # one small write in place cannot tear
                 witness.write(b"%020d %020d" % (self._db.latest_sequence_number(), self._ingested))
 
     def _ingest(self, changes: Iterable[Write]) -> None:
         """A batch is held in memory twice, and written twice. A sorted file is just as atomic."""
         with self._explained():
+            self._incoming.touch(0o600)
             writer = rocksdict.SstFileWriter(_options())
             writer.open(str(self._incoming))
             for key, value in chain(changes, [(_INGESTED, b"%d" % (self._ingested + 1))]):
@@ -107,8 +109,6 @@ class RocksStore:
         self._ingested += 1
 
     def purge(self) -> None:
-        if self.temporary:
-            return
         options = rocksdict.CompactOptions()
         options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
         with self._explained():
@@ -121,18 +121,18 @@ class RocksStore:
     def copy_to(self, directory: Path) -> None:
         """Make a consistent copy, which opens as a store, in a new directory."""
         with self._explained():
-            directory.mkdir(mode=0o700, parents=True)
+            private_folder(directory)
             rocksdict.Checkpoint(self._db).create_checkpoint(str(directory / "rocksdb"))
 
     def close(self) -> None:
-        try:
-            with self._explained():
-                self._db.close()
-        finally:
-            if self.temporary:
-                shutil.rmtree(self.directory, ignore_errors=True)
+        with self._scratch, self._explained():
+            self._db.close()
 
     def _open(self) -> rocksdict.Rdict:
+        # A folder that exists may hold other things too, so only what is ours is closed to others.
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        private_folder(self.directory / "rocksdb")
+        remove_abandoned(self.directory)  # a restore that was killed
         options = _options()
         db = rocksdict.Rdict(str(self.directory / "rocksdb"), options, {"default": options})
         self._incoming.unlink(missing_ok=True)  # of a commit that a crash cut short
@@ -159,15 +159,20 @@ class RocksView(RocksStore):
     def __init__(self, directory: Path) -> None:
         if not (directory / "rocksdb/CURRENT").exists():
             raise StateError(f"{directory} holds no state")
-        self._scratch = tempfile.TemporaryDirectory(prefix="tagreplay-")
         super().__init__(directory, recovering=True)
 
     def _open(self) -> rocksdict.Rdict:
         options = rocksdict.Options(raw_mode=True)
         options.set_max_open_files(-1)  # an open file outlives its deletion by the writer
-        access = rocksdict.AccessType.secondary(self._scratch.name)
-        path = str(self.directory / "rocksdb")
-        return rocksdict.Rdict(path, options, {"default": options}, access)
+        scratch, path = self._scratch.enter_context(scratch_folder()), self.directory / "rocksdb"
+        if not os.access(path / _CONFIG, os.W_OK, effective_ids=True):
+            (links := scratch / "links").mkdir()
+            for file in path.absolute().iterdir():
+                if file.name != _CONFIG:
+                    (links / file.name).symlink_to(file)
+            path = links
+        access = rocksdict.AccessType.secondary(str(scratch))
+        return rocksdict.Rdict(str(path), options, {"default": options}, access)
 
     def close(self) -> None:
         with self._scratch:

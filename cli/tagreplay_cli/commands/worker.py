@@ -2,14 +2,13 @@
 
 import asyncio
 import socket
-import tempfile
 import time
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 from tagreplay.partitioning import Partition
 from tagreplay.pipeline import Pipeline
 from tagreplay.state.tables import Store
+from tagreplay.private_files import scratch_folder
 from tagreplay.times import parse_duration
 from tagreplay_cli.settings import Settings
 from tagreplay_cli.wiring import kafka, running
@@ -69,7 +68,7 @@ def run_worker(settings: Settings) -> None:
                 store=store, cache_mb=cache_mb, partitions=partitions, partition=partition
             )
 
-        directory = settings.state or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        directory = settings.state or stack.enter_context(scratch_folder())
         options = WorkerSettings(
             broker,
             *log,

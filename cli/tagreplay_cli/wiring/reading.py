@@ -9,6 +9,7 @@ import msgspec
 
 from tagreplay.errors import SettingsError
 from tagreplay.events import Router
+from tagreplay.private_files import private
 from tagreplay.times import parse_zone
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.reports.terminal import Terminal
@@ -47,7 +48,7 @@ def open_intake(settings: Settings, terminal: Terminal, router: Router | None) -
     options = _options(settings)
     counts: Counter[str] = Counter()
     # Unbuffered, and open for as long as the intake lives: a followed file can hold bad lines too.
-    rejects = settings.rejects.open("wb", buffering=0) if settings.rejects else None
+    rejects = settings.rejects and open(settings.rejects, "wb", 0, opener=private)  # noqa: SIM115
 
     def on_reject(reject: Reject) -> None:
         counts[reject.file] += 1
