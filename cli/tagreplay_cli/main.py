@@ -11,6 +11,7 @@ import click
 from tagreplay_cli.settings import Settings, options_of, with_settings
 from tagreplay_cli.settings.reading import ReadingSettings
 from tagreplay_cli.settings.serving import SERVING
+from tagreplay_cli.standard_streams import guard_standard_streams
 
 INPUT = options_of(ReadingSettings)
 ONCE = tuple(name for name in INPUT if name != "follow")
@@ -183,14 +184,26 @@ def restore(backup: Path, directory: Path) -> None:
     copy_state(backup, directory)
 
 
+@commands.result_callback()
+def _tidy_up(result: object) -> None:
+    from tagreplay.private_files import remove_abandoned
+
+    remove_abandoned()
+
+
 def main() -> None:
+    guard_standard_streams()
+    os.umask(0o077)  # for the files that RocksDB and other libraries make
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The state's cache holds millions of objects and no cycles: do not keep searching it for any.
     gc.set_threshold(10_000_000)
     # The matrices are tiny, and a pool of threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        sys.exit(commands(standalone_mode=False))
+        try:
+            sys.exit(commands(standalone_mode=False))
+        finally:
+            sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)

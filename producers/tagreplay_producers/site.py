@@ -81,6 +81,8 @@ class Site:
             return cls(path.read_text("utf-8-sig"))
         except re.error as error:
             raise SettingsError(f"{name}: pattern {error.pattern!r}: {error}") from None
+        except RecursionError:
+            raise SettingsError(f"{name}: its values or patterns are nested too deeply") from None
         except (OSError, ValueError, msgspec.ValidationError) as error:
             raise SettingsError(f"{name}: {error}") from None
 

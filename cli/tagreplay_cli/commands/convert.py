@@ -1,13 +1,12 @@
 """`tagreplay convert`."""
 
-import os
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from tagreplay.errors import InputError
 from tagreplay.events import json_lines
+from tagreplay.private_files import private
 from tagreplay_cli.commands.inspect import counted, write_out
 from tagreplay_cli.settings import Settings
 from tagreplay_cli.wiring import reading
@@ -25,14 +24,11 @@ def run_convert(settings: Settings, files: Sequence[Path]) -> None:
         if not len(traffic):
             raise InputError(f"the input holds no events. {_left_out(traffic)}")
         # Opened only now, so that unusable input leaves an earlier output as it was.
-        write = stack.enter_context(output.open("wb")).write if output else write_out
-        try:
-            for block in traffic.blocks():
-                write(json_lines(block.events))
-                written += len(block)
-        except BrokenPipeError:  # as under `| head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return
+        file = stack.enter_context(open(output, "wb", opener=private)) if output else None
+        write = file.write if file else write_out
+        for block in traffic.blocks():
+            write(json_lines(block.events))
+            written += len(block)
     terminal.note(f"{written:,} events written. {_left_out(traffic)}".strip())
 
 

@@ -67,8 +67,11 @@ def _read_file(context: click.Context, parameter: click.Parameter, path: Path | 
         return
     try:
         given = tomllib.loads(path.read_text("utf-8-sig"))
+        repr(given)  # dotted keys nest without limit
     except ValueError as error:
         raise click.BadParameter(f"{path}: {error}") from None
+    except RecursionError:
+        raise click.BadParameter(f"{path}: its values are nested too deeply") from None
     context.default_map, context.meta["tables"] = {}, {}
     for key, value in given.items():
         name = key.lower().replace("-", "_")

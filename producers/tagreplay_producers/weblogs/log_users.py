@@ -27,7 +27,7 @@ class LogUsers:
         self.field = "http_cookie" if self.cookie else field_name(given)
         try:
             self._pattern = re.compile(options.user_pattern) if options.user_pattern else None
-        except re.error as error:
+        except (re.error, RecursionError, OverflowError) as error:
             raise SettingsError(f"--user-pattern: {error}") from None
         self.user = lru_cache(1 << 13)(self._user)
 

@@ -47,7 +47,7 @@ class Mapper:
         try:
             self._paths = {name: jmespath.compile(path) for name, path in source.fields.items()}
             self._where = jmespath.compile(source.where) if source.where else None
-        except JMESPathError as error:
+        except (JMESPathError, RecursionError) as error:
             raise SettingsError(f"source {source.topic}: {error}") from None
 
     def events(self, record: Record, previous: float | None, latest: float) -> list[RawEvent] | str:
@@ -130,7 +130,7 @@ class Mapper:
 def _search(path: Any, document: Any) -> Any:
     try:
         return path.search(document)
-    except JMESPathError as error:
+    except (JMESPathError, RecursionError) as error:
         raise InputError(f"{path.expression}: {error!s:.200}") from None
 
 
