@@ -68,7 +68,8 @@ def test_the_token_guards_reading_and_a_users_token_reaches_only_that_user(site)
                 for name in ("suggest", "ranking", "similar-users", "opt-out")
             ),
         ]:
-            assert status(site, method, path, body, token=ann, user=user, owner="x") == expected
+            query = {} if body else {"user": user} | ({"owner": "x"} if "ranking" in path else {})
+            assert status(site, method, path, body, token=ann, **query) == expected
     for more in {"time": time.time() + 9}, {"id": "1"}, {"type": "erase"}, {"type": "spam"}:
         assert status(site, "POST", "/v1/events", now("ann", "r", "x", **more), token=ann) == 403
     for path in "/v1/dashboard", "/v1/log", "/v1/recent.csv", "/metrics":
@@ -114,3 +115,16 @@ def test_without_a_token_other_sites_and_hosts_are_still_refused(start):
         ("'=1+1", "a;'@b", "'-2+3 x"),
         ("'\tann", '\'+"x"', "'=y"),
     }
+
+
+def test_an_unknown_or_repeated_parameter_is_refused_by_name(site):
+    for method, path, query, cause in (
+        ("GET", "/v1/suggest", {"user": "u", "recomender": ""}, "is called 'recomender'"),
+        ("GET", "/v1/suggest", {"user": ["u", "v"]}, "'user' is given twice"),
+        ("POST", "/v1/events", {"dry": "true"}, "is called 'dry'"),
+        ("GET", "/v1/curves.csv", {"k": 3}, "is called 'k'"),
+    ):
+        code, answer, _ = site.send(method, path, **query)
+        assert code == 400
+        assert cause in answer["error"]
+    assert site.tags("u", chosen=["a", "b"]) == []

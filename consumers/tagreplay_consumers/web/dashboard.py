@@ -17,7 +17,7 @@ from tagreplay.experiments.arms import Standing
 from tagreplay.times import format_time
 from tagreplay_consumers.reports.summary import NOT_SCORED, Summary
 from tagreplay_consumers.web.guard import PAGE, PUBLIC, Guard, is_locked
-from tagreplay_consumers.web.replies import RefusalError, body, reply
+from tagreplay_consumers.web.replies import RefusalError, body, check_parameters, reply
 from tagreplay_producers.pacing import Pacer
 
 _FILES = files(__package__) / "static"
@@ -66,6 +66,7 @@ class Dashboard:
         app.add_routes(routes)
 
     async def _figures(self, request: web.Request) -> web.Response:
+        check_parameters(request)
         view, pacer = self._view(), self._pacer
         self.asked = time.monotonic()
         left_out = {f"HTTP: {kind}": count for kind, count in self._guard.refusals.items()}
@@ -102,6 +103,7 @@ class Dashboard:
         return reply({"paused": pacer.paused, "speed": pacer.speed})
 
     async def _curves(self, request: web.Request) -> web.Response:
+        check_parameters(request)
         view = self._view()
         scopes, traffic = ("cumulative", "windowed"), _traffic(view)
         names = [f"{scope}_{measure}_at_{K}" for scope in scopes for measure in MEASURES]
@@ -115,6 +117,7 @@ class Dashboard:
         return _csv("curves", ["time_utc", "recommender", *names, "traffic"], rows())
 
     async def _recent(self, request: web.Request) -> web.Response:
+        check_parameters(request)
         view = self._view()
         header = ["time_utc", "user", "resource", "tags", "recommender", "suggested", "traffic"]
         rows = (

@@ -1,11 +1,14 @@
 """Reading parameters and bodies, and writing JSON answers and refusals."""
 
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
 
-T = TypeVar("T")
+from tagreplay.errors import quoted
+
+T = TypeVar("T", bound=msgspec.Struct)
 MAX_BODY = 1 << 20
 MAX_BATCH = 1000
 _encode = msgspec.json.Encoder().encode
@@ -25,6 +28,7 @@ def reply(value: object, status: int = 200) -> web.Response:
 
 def parameters(request: web.Request, kind: type[T], repeated: str | None = None) -> T:
     """An empty parameter is one that was not given."""
+    check_parameters(request, kind.__struct_fields__, repeated)
     given: dict[str, Any] = {name: value for name, value in request.query.items() if value}
     if repeated and repeated in given:
         given[repeated] = request.query.getall(repeated)
@@ -34,7 +38,22 @@ def parameters(request: web.Request, kind: type[T], repeated: str | None = None)
         raise RefusalError(400, "bad parameter", f"parameters: {error!s:.200}") from None
 
 
+def check_parameters(
+    request: web.Request, known: Collection[str] = (), repeated: str | None = None
+) -> None:
+    seen = set()
+    for name, _ in request.query.items():
+        if name not in known:
+            cause = f"no parameter is called {quoted(name)}: it takes {', '.join(known) or 'none'}"
+            raise RefusalError(400, "bad parameter", cause)
+        if name in seen and name != repeated:
+            raise RefusalError(400, "bad parameter", f"the parameter {quoted(name)} is given twice")
+        seen.add(name)
+
+
 async def body(request: web.Request, kind: Any) -> Any:
+    if request.query_string:
+        check_parameters(request)
     try:
         return msgspec.json.decode(await request.read(), type=kind)
     except web.HTTPRequestEntityTooLarge:

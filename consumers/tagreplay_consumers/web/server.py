@@ -10,6 +10,7 @@ from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from tagreplay.errors import SettingsError
+from tagreplay_consumers.web.connections import Connections
 from tagreplay_consumers.web.guard import PROBE, Guard
 from tagreplay_consumers.web.replies import MAX_BODY
 
@@ -45,18 +46,23 @@ class Server:
     def __init__(self, app: web.Application, host: str, port: int) -> None:
         self.loop = asyncio.new_event_loop()
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+        connections = Connections()
+        app.middlewares.insert(0, connections.middleware())
+        self._runner = web.AppRunner(app, shutdown_timeout=2)
         self.loop.run_until_complete(self._runner.setup())
+        assert self._runner.server
+        listening = connections.listen(self._runner.server, host, port)
         try:
-            self.loop.run_until_complete(web.TCPSite(self._runner, host, port).start())
+            self._listener = self.loop.run_until_complete(listening)
         except OSError as error:
             raise SettingsError(f"cannot serve on {host}:{port}: {error.strerror}") from None
-        self.port: int = self._runner.addresses[0][1]
+        self.port: int = self._listener.sockets[0].getsockname()[1]
         self.url = url_of(host, self.port)
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
+        self.loop.call_soon_threadsafe(self._listener.close)
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self.loop).result()
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
