@@ -20,6 +20,7 @@ from tagreplay.manifest import open_folksonomy, stored_counts
 from tagreplay.moment import Moment, is_new
 from tagreplay.predictions import MAX_K, Prediction, Predictions
 from tagreplay.recommenders import Learner, Query, Recommender, Suggestion
+from tagreplay.recommenders.attributes import AttributeWatch
 from tagreplay.state.tables import State, Table
 from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import INSTANT
@@ -73,6 +74,8 @@ class Engine:
         self.recommenders = recommenders
         self.folksonomy = open_folksonomy(state, cleaning, recommenders.values(), indexes)
         self.folksonomy.partitions = partitions
+        used = [self.folksonomy.index(kind) for r in recommenders.values() for kind in r.indexes]
+        self._attributes = AttributeWatch([*recommenders.values(), *used])
         self._learners = {n: r for n, r in recommenders.items() if isinstance(r, Learner)}
         self.cleaner = self.folksonomy.cleaner
         self._owns = owns
@@ -267,6 +270,7 @@ class Engine:
         self._prune_windows()
         self._moments.put("", self._moment)
         self._counts.put("", dict(self.counts))
+        self._attributes.check()
         self.state.commit()
 
     def seal(self) -> None:

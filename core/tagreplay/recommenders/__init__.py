@@ -1,10 +1,12 @@
 """The recommenders, and how users name them."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
 
 from tagreplay.errors import SettingsError, quoted
+from tagreplay.recommenders.attributes import ONLY_TABLES
 from tagreplay.recommenders.base import Learner, Query, Recommender, Suggestion
 from tagreplay.recommenders.bll import Bll, BllAc, BllAcMpR, BllMpR
 from tagreplay.recommenders.graph import CfUr, CfUt, FolkRank
@@ -74,6 +76,7 @@ def line_up(chosen: Iterable[str | Recommender]) -> dict[str, Recommender]:
         raise SettingsError("name at least one recommender")
     labelled: dict[str, Recommender] = {}
     for recommender in recommenders:
+        _check_frozen(recommender)
         if labelled.setdefault(_label(recommender), recommender) != recommender:
             raise SettingsError(f"two different recommenders are called {_label(recommender)}")
     return labelled
@@ -85,13 +88,29 @@ def _parse(text: str) -> Recommender:
     if name not in kinds:
         raise SettingsError(f"no recommender is called {quoted(name)}; try {', '.join(kinds)}")
     kind = kinds[name]
-    pairs = (setting.partition("=") for setting in settings)
+    pairs = [setting.partition("=") for setting in settings]
+    for key, count in Counter(key for key, _, _ in pairs).items():
+        if count > 1:
+            raise SettingsError(f"{quoted(text)}: the parameter {quoted(key)} is given twice")
     values = {key: parse_duration(value) if key in _DURATIONS else value for key, _, value in pairs}
     try:
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:
         known = ", ".join(kind.__struct_fields__) or "none"
         raise SettingsError(f"{quoted(text)}: {error} (its parameters: {known})") from None
+
+
+def _check_frozen(recommender: Recommender) -> None:
+    kind = type(recommender).__name__
+    if hasattr(recommender, "__dict__"):
+        raise SettingsError(f"{kind} has dict=True, but {ONLY_TABLES}")
+    for name in recommender.__struct_fields__:
+        try:
+            hash(getattr(recommender, name))
+        except TypeError:
+            raise SettingsError(
+                f"{kind}.{name} is mutable. A parameter must not be, and {ONLY_TABLES}"
+            ) from None
 
 
 def _label(recommender: Recommender) -> str:
