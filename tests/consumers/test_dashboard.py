@@ -13,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from calling import Client, now, serve
 from support import wait_for
+from tagreplay_consumers.studies.findings import Findings, Plot, Section
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 MARKUP = "<img/src=x/onerror=alert(1)>"
@@ -132,3 +133,21 @@ def test_demo_in_a_terminal_serves_and_plays_slowly(start):
     assert wait_for(lambda: demo.get("/v1/dashboard")["pace"]["speed"]) > 1
     os.close(terminal)
     os.close(screen)
+
+
+def test_a_report_draws_its_plots_from_one_file_and_keeps_text_as_text(page, tmp_path):
+    label = f'"></figure></script>{MARKUP}'
+    rows = [{"name": label, "x": x, "y": y} for x, y in ((0.1, 0.5), (0.3, None), (0.2, 0.4))]
+    section = Section("curves", label, label, rows, Plot("x", ["y"], "name"))
+    report = Findings(label, {}, [section]).write(tmp_path).as_uri()
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(report)
+    expect(page.locator("figure .u-label")).to_have_text([label])
+    expect(page.locator("img")).to_have_count(0)
+    page.wait_for_function("""() => {
+        const canvas = document.querySelector("figure canvas");
+        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+        return data.some((red, n) => n % 4 == 0 && [red, data[n + 1], data[n + 2]] == "0,114,178");
+    }""")
+    assert requests == [report]

@@ -67,7 +67,7 @@ def test_holdout_of_last_posts_by_hand(tmp_path):
     assert bll["ndcg"] == pytest.approx(1 / math.log2(3) / (1 + 1 / math.log2(3)))
     assert (tmp_path / "out/bll.result").read_text() == "77\ty x\n"
     assert (tmp_path / "out/mp-r.result").read_text() == "77\tq\n"  # from the post's future
-    assert "<svg" in (tmp_path / "out/report.html").read_text()
+    assert "<figure data-plot" in (tmp_path / "out/report.html").read_text()
 
 
 def test_holdout_keeps_the_rejects_of_both_sets(tmp_path):
@@ -119,7 +119,7 @@ def test_study_finds_a_planted_window_on_the_first_half_only(tmp_path):
     assert (hybrid["recommender"], hybrid["significant"]) == ("lr-t+bll", "*+")
     with (out / "overall.csv").open() as file:
         assert float(list(csv.DictReader(file))[1]["f"]) == hybrid["f"]
-    assert (out / "report.html").read_text().count("<svg") == 3
+    assert (out / "report.html").read_text().count("<figure data-plot") == 3
 
 
 @pytest.mark.parametrize(("seed", "compiled"), [*((seed, False) for seed in range(8)), (8, True)])

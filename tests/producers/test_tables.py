@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import sys
 from datetime import UTC, datetime
 
 import polars
@@ -221,3 +222,15 @@ def test_stack_exchange_from_a_data_frame(read):
         Interaction(6, "8", "resource", resource="1"),
         Interaction(7, "3", "resource", resource="1"),
     ]
+
+
+def test_parquet_without_its_extra_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "polars", None)
+    with pytest.raises(InputError, match=r"a\.parquet: Parquet needs the `parquet` extra"):
+        Folder(tmp_path)({"a.parquet": b"PAR1"})
+
+
+def test_a_mostly_bad_file_is_refused_before_its_end(tmp_path):
+    good = '{"type":"post","time":1,"user":"u","resource":"r","tags":["a"]}\n'
+    with pytest.raises(InputError, match="100,000 of the first 100,005 records are bad"):
+        Folder(tmp_path)({"a.jsonl": good * 5 + "x\n" * 500_000})

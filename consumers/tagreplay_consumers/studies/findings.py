@@ -1,7 +1,6 @@
 """What a protocol found: tables and plots, written as text, CSV, JSON and one HTML page."""
 
 import csv
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,8 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
+
+from tagreplay.private_files import private
 
 Cell = str | int | float | None
 
@@ -59,17 +60,21 @@ class Findings(Struct):
         from jinja2 import Environment
 
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "results.json").write_bytes(self.as_json())
+        with open(folder / "results.json", "wb", opener=private) as results:
+            results.write(self.as_json())
         sections = [section for section in self.sections if section.rows]
         for section in sections:
-            with (folder / f"{section.name}.csv").open("w", newline="", encoding="utf-8") as file:
+            path = folder / f"{section.name}.csv"
+            with open(path, "w", newline="", encoding="utf-8", opener=private) as file:
                 writer = csv.DictWriter(file, section.rows[0])
                 writer.writeheader()
                 writer.writerows(section.rows)
-        source = Path(__file__).with_name("report.html").read_text("utf-8")
-        template = Environment(autoescape=True).from_string(source)
-        page = template.render(findings=self, sections=sections, shown=shown, svg=_svg)
-        (folder / "report.html").write_text(page, "utf-8")
+        template = Environment(autoescape=True).from_string(_asset("studies/report.html"))
+        page = template.render(
+            findings=self, sections=sections, shown=shown, lines=_lines, asset=_asset
+        )
+        with open(folder / "report.html", "w", encoding="utf-8", opener=private) as file:
+            file.write(page)
         return folder / "report.html"
 
 
@@ -79,24 +84,18 @@ def shown(cell: Cell) -> str:
     return "-" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
 
 
-def _svg(section: Section, plot: Plot) -> str:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+def _asset(name: str) -> str:
+    return (Path(__file__).parents[1] / name).read_text("utf-8")
 
-    figure = Figure((8, 4), layout="constrained")
-    axes = figure.subplots()
+
+def _lines(section: Section, plot: Plot) -> str:
+    """What report.js draws, as JSON."""
     names = dict.fromkeys(row[plot.series] for row in section.rows) if plot.series else plot.y
-    for place, name in enumerate(names):
+    lines = []
+    for name in names:
         rows = [row for row in section.rows if not plot.series or row[plot.series] == name]
         column = plot.y[0] if plot.series else name
-        points = [row[plot.x] for row in rows], [row[column] for row in rows]
-        axes.plot(*points, marker="os^"[place // 10 % 3], markersize=4, label=name)
-    axes.set(xlabel=plot.x, ylabel=plot.y[0] if plot.series else "F@5", ylim=(0, None))
-    axes.grid(alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(frameon=False, loc="outside right upper")
-    # Without a date or random ids, the same findings give the same page.
-    with io.StringIO() as text, rc_context({"svg.hashsalt": section.name}):
-        metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        figure.savefig(text, format="svg", metadata=metadata)
-        return "<svg" + text.getvalue().partition("<svg")[2]
+        x, y = [row[plot.x] for row in rows], [row[column] for row in rows]
+        lines.append({"label": name, "x": x, "y": y})
+    axes = {"x": plot.x, "y": plot.y[0] if plot.series else "F@5"}
+    return orjson.dumps({**axes, "lines": lines}).decode()

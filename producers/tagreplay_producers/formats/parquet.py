@@ -6,6 +6,7 @@ Polars runs in a child process, because some damaged files make it abort.
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -31,6 +32,9 @@ def recognises(source: Source) -> bool:
 
 
 def read(sources: list[Source]) -> Batches:
+    if not find_spec("polars"):
+        cause = "Parquet needs the `parquet` extra: pip install '.[parquet]'"
+        raise InputError(f"{sources[0].name}: {cause}")
     with closing(Child()) as child:
         yield from read_tables([_table(source, child) for source in sources])
 
