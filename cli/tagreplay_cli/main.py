@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -188,7 +189,8 @@ def restore(backup: Path, directory: Path) -> None:
 def _tidy_up(result: object) -> None:
     from tagreplay.private_files import remove_abandoned
 
-    remove_abandoned()
+    with suppress(FileNotFoundError):  # a read-only system has no temporary folder
+        remove_abandoned()
 
 
 def main() -> None:

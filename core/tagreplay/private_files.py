@@ -12,8 +12,8 @@ from pathlib import Path
 _SCRATCH = "tagreplay-scratch-"
 
 
-def private(path: str | Path, flags: int) -> int:
-    """An `opener` for `open`. A file that exists becomes private too; a pipe or device does not."""
+def owner_only(path: str | Path, flags: int) -> int:
+    """An `opener` for `open`. It also closes an existing file to others, but no pipe or device."""
     descriptor = os.open(path, flags, 0o600)
     if stat.S_ISREG(mode := os.fstat(descriptor).st_mode) and mode & 0o077:
         with suppress(PermissionError):  # another user owns it, and has chosen who reads it

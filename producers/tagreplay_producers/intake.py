@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Router
-from tagreplay.private_files import private, scratch_folder
+from tagreplay.private_files import owner_only, scratch_folder
 from tagreplay_producers.files.chunks import read_lines
 from tagreplay_producers.files.follow import FollowedTraffic, can_follow
 from tagreplay_producers.files.processes import Cores
@@ -167,7 +167,7 @@ def _rereadable(path: Path, folder: Callable[[], Path]) -> Path:
     copy = folder() / f"pipe{len(list(folder().iterdir()))}"
     with (
         nullcontext(sys.stdin.buffer) if standard else path.open("rb") as pipe,
-        open(copy, "wb", opener=private) as file,
+        open(copy, "wb", opener=owner_only) as file,
     ):
         shutil.copyfileobj(pipe, file)
     return copy

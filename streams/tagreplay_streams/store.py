@@ -10,7 +10,7 @@ from typing import Any, cast
 import rocksdict
 
 from tagreplay.errors import StateError
-from tagreplay.private_files import private, private_folder, remove_abandoned, scratch_folder
+from tagreplay.private_files import owner_only, private_folder, remove_abandoned, scratch_folder
 from tagreplay.state.tables import Write
 
 JOURNAL = "journal"
@@ -87,7 +87,7 @@ class RocksStore:
             with self._explained():
                 self._db.write(batch, self._writing)
         with self._explained():
-            descriptor = private(self._witness, os.O_WRONLY | os.O_CREAT)
+            descriptor = owner_only(self._witness, os.O_WRONLY | os.O_CREAT)
             with os.fdopen(descriptor, "wb") as witness:  # one small write in place cannot tear
                 witness.write(b"%020d %020d" % (self._db.latest_sequence_number(), self._ingested))
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing
 
 from tagreplay.partitioning import Partition
 from tagreplay.pipeline import Pipeline
-from tagreplay.state.tables import Store
 from tagreplay.private_files import scratch_folder
+from tagreplay.state.tables import Store
 from tagreplay.times import parse_duration
 from tagreplay_cli.settings import Settings
 from tagreplay_cli.wiring import kafka, running

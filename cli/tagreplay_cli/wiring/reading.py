@@ -9,7 +9,7 @@ import msgspec
 
 from tagreplay.errors import SettingsError
 from tagreplay.events import Router
-from tagreplay.private_files import private
+from tagreplay.private_files import owner_only
 from tagreplay.times import parse_zone
 from tagreplay_cli.settings import Settings
 from tagreplay_consumers.reports.terminal import Terminal
@@ -48,7 +48,7 @@ def open_intake(settings: Settings, terminal: Terminal, router: Router | None) -
     options = _options(settings)
     counts: Counter[str] = Counter()
     # Unbuffered, and open for as long as the intake lives: a followed file can hold bad lines too.
-    rejects = settings.rejects and open(settings.rejects, "wb", 0, opener=private)  # noqa: SIM115
+    rejects = settings.rejects and open(settings.rejects, "wb", 0, opener=owner_only)  # noqa: SIM115
 
     def on_reject(reject: Reject) -> None:
         counts[reject.file] += 1

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tagreplay.errors import StateError
 from tagreplay.predictions import Predictions
-from tagreplay.private_files import private
+from tagreplay.private_files import owner_only
 from tagreplay.state.tables import State, Table
 
 _TAIL = 4096
@@ -69,7 +69,7 @@ class PredictionsFile:
         self._path = str(path.resolve())
         self._extents: Table[str, _Extent] = state.table("predictions", _Extent, _Extent)
         self._regular = path.is_file() or not path.exists()
-        self._file = open(path, "a+b" if self._regular else "wb", opener=private)  # noqa: SIM115
+        self._file = open(path, "a+b" if self._regular else "wb", opener=owner_only)  # noqa: SIM115
         if self._regular:
             self._file.truncate(self._kept_length(path) if continuing else 0)
             self._file.seek(0, os.SEEK_END)

@@ -12,7 +12,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tagreplay.private_files import private
+from tagreplay.private_files import owner_only
 
 Cell = str | int | float | None
 
@@ -60,12 +60,12 @@ class Findings(Struct):
         from jinja2 import Environment
 
         folder.mkdir(parents=True, exist_ok=True)
-        with open(folder / "results.json", "wb", opener=private) as results:
+        with open(folder / "results.json", "wb", opener=owner_only) as results:
             results.write(self.as_json())
         sections = [section for section in self.sections if section.rows]
         for section in sections:
             path = folder / f"{section.name}.csv"
-            with open(path, "w", newline="", encoding="utf-8", opener=private) as file:
+            with open(path, "w", newline="", encoding="utf-8", opener=owner_only) as file:
                 writer = csv.DictWriter(file, section.rows[0])
                 writer.writeheader()
                 writer.writerows(section.rows)
@@ -73,7 +73,7 @@ class Findings(Struct):
         page = template.render(
             findings=self, sections=sections, shown=shown, lines=_lines, asset=_asset
         )
-        with open(folder / "report.html", "w", encoding="utf-8", opener=private) as file:
+        with open(folder / "report.html", "w", encoding="utf-8", opener=owner_only) as file:
             file.write(page)
         return folder / "report.html"
 

@@ -12,7 +12,7 @@ from tagreplay.evaluation.metrics import Tally, f_of_means, outcome, precision, 
 from tagreplay.events import Post
 from tagreplay.posts import StoredPost
 from tagreplay.predictions import MAX_K
-from tagreplay.private_files import private
+from tagreplay.private_files import owner_only
 from tagreplay.recommenders import Learner, Recommender
 from tagreplay.windows import Reach
 from tagreplay_consumers.studies.corpus import Corpus, standing_posts
@@ -103,7 +103,7 @@ class Holdout:
         """The Discovery Challenge's format: a post's id, a tab, and tags separated by spaces."""
         for label, rankings in self.rankings.items():
             path = folder / f"{label.replace(':', '_')}.result"
-            with open(path, "w", encoding="utf-8", opener=private) as file:
+            with open(path, "w", encoding="utf-8", opener=owner_only) as file:
                 for post, tags in zip(self._tests, rankings, strict=True):
                     name = self._ids.get(post_key(post), f"{post.user}/{post.resource}")
                     first, *rest = ("_".join(word.split()) for word in (name, *tags[:5]))
