@@ -65,9 +65,12 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 def _read_file(context: click.Context, parameter: click.Parameter, path: Path | None) -> None:
     if path is None:
         return
+    from tagreplay.nesting import too_deep
+
     try:
-        given = tomllib.loads(path.read_text("utf-8-sig"))
-        repr(given)  # dotted keys nest without limit
+        given = tomllib.loads(text := path.read_text("utf-8-sig"))
+        if too_deep(given, len(text)):  # dotted keys nest without limit
+            raise RecursionError
     except ValueError as error:
         raise click.BadParameter(f"{path}: {error}") from None
     except RecursionError:

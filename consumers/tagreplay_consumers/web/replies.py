@@ -7,6 +7,7 @@ import msgspec
 from aiohttp import web
 
 from tagreplay.errors import quoted
+from tagreplay.nesting import TOO_DEEP, too_deep
 
 T = TypeVar("T", bound=msgspec.Struct)
 MAX_BODY = 1 << 20
@@ -55,8 +56,11 @@ async def body(request: web.Request, kind: Any) -> Any:
     if request.query_string:
         check_parameters(request)
     try:
-        return msgspec.json.decode(await request.read(), type=kind)
+        value = msgspec.json.decode(data := await request.read(), type=kind)
     except web.HTTPRequestEntityTooLarge:
         raise RefusalError(413, "too large", f"the body is over {MAX_BODY:,} bytes") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError, web.RequestPayloadError) as error:
         raise RefusalError(400, "bad body", f"body: {error!s:.200}") from None
+    if too_deep(value, len(data)):
+        raise RefusalError(400, "bad body", f"body: the JSON is {TOO_DEEP}")
+    return value

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from tagreplay.nesting import TOO_DEEP, too_deep
 from tagreplay_producers.files.source import MAX_LINE, Source
 from tagreplay_producers.tabular.rows import Rows, column_name
 
@@ -33,7 +34,8 @@ def sample(source: Source) -> list[Record]:
     if by_lines(source):
         for line in islice(filter(_OBJECT.match, source.head), _SAMPLE):
             with suppress(orjson.JSONDecodeError):
-                found.append(orjson.loads(line))
+                if not too_deep(value := orjson.loads(line), len(line)):
+                    found.append(value)
     else:
         with source.text() as file, suppress(ValueError):
             found += (value for _, value in islice(_spread(file.read), _SAMPLE))
@@ -67,7 +69,9 @@ def line_records(source: Source, first: int, text: str) -> Iterator[tuple[int, R
             if line.strip():
                 source.reject(number, f"not JSON: {error.msg} at column {error.colno}", line)
         else:
-            if _is_object(source, number, value, line):
+            if too_deep(value, len(line)):
+                source.reject(number, f"the JSON is {TOO_DEEP}", line)
+            elif _is_object(source, number, value, line):
                 yield number, value, line
 
 
@@ -121,5 +125,7 @@ def _spread(read: Callable[[int], str]) -> Iterator[tuple[int, Any]]:
             raise _SyntaxError(
                 line, "the JSON is nested too deeply, or a number too long"
             ) from None
+        if too_deep(value, end - place):
+            raise _SyntaxError(line, f"the JSON is {TOO_DEEP}")
         yield line, value
         place, line = end, line + text.count("\n", place, end)

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Collection, Mapping
 from typing import Any, Protocol, TypeVar
 
+import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from kafka import KafkaProducer
@@ -29,6 +30,14 @@ class Record(Protocol):
     key: bytes | None
     value: bytes | None
     headers: tuple[tuple[str, bytes], ...]
+
+
+def from_json(record: Record, kind: type[T]) -> T:
+    """For the topics that only tagreplay writes to."""
+    try:
+        return msgspec.json.decode(record.value or b"", type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BusError(f"{record.topic} has a foreign record at {record.offset}: {error}") from None
 
 
 class Writer:

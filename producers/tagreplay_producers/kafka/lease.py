@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from tagreplay.errors import BusError
 from tagreplay_producers.kafka.broker import Broker
-from tagreplay_producers.kafka.clients import Reader, Writer
+from tagreplay_producers.kafka.clients import Reader, Writer, from_json
 
 _HEARTBEAT = 0.5
 _TERM = 3.0  # seconds of silence after which another writer may take over
@@ -26,7 +26,7 @@ def latest_note(reader: Reader, topic: str) -> tuple[int, Note]:
     record = reader.last([(topic, 0)]).get((topic, 0))
     if record is None:
         return -1, Note()
-    return record.offset, msgspec.json.decode(record.value or b"", type=Note)
+    return record.offset, from_json(record, Note)
 
 
 class Lease:
@@ -98,7 +98,7 @@ class Lease:
             while offset < self._offset:
                 for record in reader.poll(0.2).get(self._place, ()):
                     offset = record.offset
-                    if msgspec.json.decode(record.value or b"", type=Note).after == offset - 1:
+                    if from_json(record, Note).after == offset - 1:
                         return True
         return False
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import orjson
 
 from tagreplay.errors import AmbiguityError, InputError, quoted
+from tagreplay.nesting import too_deep
 from tagreplay_producers.tabular.rows import split_cells
 
 _MARKS = "|,;"
@@ -63,7 +64,8 @@ def _bracketed(text: str) -> object:
     if text.startswith("{"):
         return split_cells(text[1:-1], ",")
     try:
-        return orjson.loads(text)
+        if not too_deep(tags := orjson.loads(text), len(text)):
+            return tags
     except orjson.JSONDecodeError:
         if _PYTHON_LIST.fullmatch(text) and not _UNREADABLE.search(text):
             return [ast.literal_eval(tag) for tag in re.findall(_STRING, text)]

@@ -14,7 +14,7 @@ _decode = msgspec.json.Decoder(Incoming).decode
 def decode(record: Record, latest: float) -> Incoming:
     try:
         incoming = _decode(record.value or b"")
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"not a record of the HTTP API: {error}") from None
     check_time(incoming.event.time, latest, incoming.event.time)
     return incoming

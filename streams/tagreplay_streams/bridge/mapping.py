@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from tagreplay.errors import InputError, SettingsError
 from tagreplay.events import RawEvent, missing_field, parse_event
+from tagreplay.nesting import TOO_DEEP, too_deep
 from tagreplay_producers.kafka.clients import Record
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -34,9 +35,12 @@ class SourceTopic(Struct, forbid_unknown_fields=True):
 
 def _json(data: bytes) -> Any:
     try:
-        return orjson.loads(data)
+        document = orjson.loads(data)
     except orjson.JSONDecodeError as error:
         raise InputError(f"not JSON: {error}") from None
+    if too_deep(document, len(data)):
+        raise InputError(f"the JSON is {TOO_DEEP}")
+    return document
 
 
 class Mapper:

@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-import msgspec
-
 from tagreplay.errors import BusError
 from tagreplay.evaluation.curves import Overview
 from tagreplay_producers.kafka.broker import Broker
-from tagreplay_producers.kafka.clients import Reader
+from tagreplay_producers.kafka.clients import Reader, from_json
 from tagreplay_producers.kafka.results import Metrics
 from tagreplay_producers.kafka.sequencer import last_envelopes
 from tagreplay_streams.cadence import Cadence
@@ -48,7 +46,7 @@ class MetricsFeed:
     def poll(self, seconds: float) -> None:
         for records in self._reader.poll(seconds).values():
             for record in records[-_NEWEST:]:
-                metrics = msgspec.json.decode(record.value or b"", type=Metrics)
+                metrics = from_json(record, Metrics)
                 # A restarted evaluator passes through earlier totals again.
                 if self.latest is None or metrics.offset >= self.latest.offset:
                     self.latest, self.overview = metrics, metrics.overview or self.overview
