@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, count, pairwise, repeat
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import chain, pairwise
+from operator import iadd
 from typing import Any, TypeVar, cast, get_args
 
 import msgspec
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from tagreplay.events import Change, Event, Interaction, Page, RawEvent
-from tagreplay.texts import Places
+from tagreplay.texts import Places, coded, numbering
 from tagreplay.texts import Texts as Texts
 
 Fingerprints = NDArray[np.uint64]
@@ -147,6 +148,11 @@ class Block:
     def only(self, kept: NDArray[np.bool_]) -> "Block":
         return self if kept.all() else self.take(kept.nonzero()[0])
 
+    def compacted(self) -> "Block":
+        """The same events, with each name listed once."""
+        texts = {field: column.compacted() for field, column in self.texts.items()}
+        return replace(self, texts=texts, tags=self.tags.compacted())
+
     def pieces(self, size: int, size_in_bytes: float = math.inf) -> Iterator["Block"]:
         """A block in time order, cut at the first new timestamp after so many events or bytes."""
         ends = self._bytes().cumsum() if size_in_bytes < math.inf else np.zeros(len(self))
@@ -200,36 +206,25 @@ def _starts(counts: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 def _transposed(events: list[Event], fingerprints: Fingerprints) -> Block:
-    """Works on one kind at a time, so that most of its fields are absent all at once."""
     size = len(events)
-    keys = map(getattr, events, repeat("page"), map(type, events))
-    kinds = np.frombuffer(bytearray(map(KIND_OF.__getitem__, keys)), np.uint8)
-    times, tag_lists = np.empty(size), np.empty(size, object)
+    keys = [KIND_OF[event.page if type(event) is Interaction else type(event)] for event in events]
+    kinds = np.frombuffer(bytearray(keys), np.uint8)
+    times, tag_lists, has_tags = np.empty(size), np.empty(size, object), np.zeros(size, bool)
     codes = dict(zip(TEXT_FIELDS, np.full((len(TEXT_FIELDS), size), -1, np.int32), strict=True))
     numbers = dict(zip(NUMBER_FIELDS, np.full((len(NUMBER_FIELDS), size), np.nan), strict=True))
-    names: dict[str, dict[Any, int]] = defaultdict(_numbering)
-    order = kinds.argsort(kind="stable")
-    for start, end in pairwise([0, *np.bincount(kinds).cumsum().tolist()]):
-        if start == end:
-            continue
-        places = order[start:end]
-        group = [events[place] for place in places.tolist()]
-        cells = list(chain.from_iterable(map(msgspec.structs.astuple, group)))
-        fields, absent = group[0].__struct_fields__, [None] * len(group)
-        for position, field in enumerate(fields):
-            values = cells[position :: len(fields)]
-            if field == "page" or values == absent:
-                continue
-            if field in codes:
-                codes[field][places] = np.fromiter(map(names[field].__getitem__, values), np.int32)
-            elif field == "tags":
-                tag_lists[places] = np.fromiter(values, object, len(values))
-            else:
-                (times if field == "time" else numbers[field])[places] = values
-    has_tags = np.not_equal(tag_lists, np.array(None))
+    names: dict[str, dict[Any, int]] = defaultdict(numbering)
+    for field, places, values in _field_values(events, kinds):
+        if field in codes:
+            codes[field][places] = coded(values, names[field])
+        elif field == "tags":
+            tag_lists[places] = np.fromiter(values, object, len(values))
+            has_tags[places] = None not in values or [tags is not None for tags in values]
+        elif field != "page":
+            column = times if field == "time" else numbers[field]
+            column[places] = np.fromiter(values, float, len(values))  # None becomes NaN
     tagged, tag_counts = tag_lists[has_tags].tolist(), np.zeros(size, np.int32)
-    tag_counts[has_tags] = np.fromiter(map(len, tagged), np.int32)
-    tags = np.fromiter(map(names["tags"].__getitem__, chain.from_iterable(tagged)), np.int32)
+    tag_counts[has_tags] = np.fromiter(map(len, tagged), np.int32, len(tagged))
+    tags = coded(_flat(tagged), names["tags"])
     return Block(
         times,
         kinds,
@@ -242,6 +237,19 @@ def _transposed(events: list[Event], fingerprints: Fingerprints) -> Block:
     )
 
 
-def _numbering() -> dict[Any, int]:
-    """Gives each new text the next code."""
-    return defaultdict(count().__next__, {None: -1})
+def _field_values(
+    events: list[Event], kinds: NDArray[np.uint8]
+) -> Iterator[tuple[str, NDArray[np.intp], list[Any]]]:
+    """Each field's places and values, a kind at a time: most fields are then absent all at once."""
+    order = kinds.argsort(kind="stable")
+    by_kind = np.fromiter(events, object, len(events))[order].tolist()
+    for start, end in pairwise(dict.fromkeys([0, *np.bincount(kinds).cumsum().tolist()])):
+        fields, absent = by_kind[start].__struct_fields__, [None] * (end - start)
+        cells = _flat(map(msgspec.structs.astuple, by_kind[start:end]))
+        for position, field in enumerate(fields):
+            if (values := cells[position :: len(fields)]) != absent:
+                yield field, order[start:end], values
+
+
+def _flat(rows: Iterable[Iterable[Any]]) -> list[Any]:
+    return reduce(iadd, rows, [])  # a third faster than itertools.chain

@@ -1,14 +1,25 @@
 """A column of texts, as numbers into a list of names."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Codes = NDArray[np.int32]
 Places = NDArray[np.intp] | slice
+
+
+def numbering() -> dict[Any, int]:
+    """Gives each new text the next code. Its first key is None, with the code -1."""
+    return defaultdict(count().__next__, {None: -1})
+
+
+def coded(values: Sequence[str | None], codes: dict[Any, int]) -> Codes:
+    return np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,6 +51,12 @@ class Texts:
     def lengths(self) -> NDArray[np.int64]:
         """Each row's number of characters."""
         return np.fromiter(chain(map(len, self.names), [0]), np.int64).take(self.codes)
+
+    def compacted(self) -> "Texts":
+        """The same rows, with each name listed once."""
+        codes = numbering()
+        renumbered = coded([*self.names, None], codes)
+        return Texts(list(codes)[1:], renumbered.take(self.codes))
 
     def take(self, places: Places) -> "Texts":
         """These rows, without the names that only others use."""

@@ -21,6 +21,7 @@ _SPANS = {"": 1, "s": 1, "m": 60, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw]?)")
 UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 _NUMBER = re.compile(r"[+-]?[0-9]{1,20}(\.[0-9]{0,20})?")
+_UNIX = re.compile(r"[1-7][0-9]{9}|[1-9][0-9]{8}")
 _ROUNDED = re.compile(r"[0-9][.,][0-9]{1,8}[eE]\+?[0-9]+")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?) ?[-/. ] ?(\d\d?) ?[-/. ] ?(\d{4}|\d\d)(?![\d:])")
@@ -106,6 +107,9 @@ class Dates:
                 raise ValueError(text)
             if self._format and "%" in self._format:
                 return self._zoned(datetime.strptime(text, self._format))  # noqa: DTZ007
+            if not self._format and _UNIX.fullmatch(text):  # a shortcut for most tables
+                self._least = min(self._least, seconds := float(text))
+                return seconds
             if _NUMBER.fullmatch(text):
                 return self._from_number(text)
             if _ROUNDED.fullmatch(text):

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import cast
 
-from tagreplay.blocks import Block
-from tagreplay.events import Event, Interaction, Post
+from tagreplay.blocks import KIND_OF, TYPES, Block
+from tagreplay.events import Event, Post
 from tagreplay.text.cleaning import Cleaner
 from tagreplay.times import format_time
 
@@ -20,10 +21,11 @@ class Activity:
     first: float | None = None
     last: float | None = None
 
-    def note(self, event: Event) -> None:
-        self.users.add(event.user)
-        self.first = event.time if self.first is None else self.first
-        self.last = event.time
+    def note(self, block: Block) -> None:
+        if len(block):
+            self.users.update(block.texts["user"].names)
+            self.first = float(block.times[0]) if self.first is None else self.first
+            self.last = float(block.times[-1])
 
     def span(self) -> str:
         if self.first is None or self.last is None:
@@ -40,14 +42,14 @@ class Survey:
         self.tags: set[str] = set()
         self.private = 0
         for block in blocks:
-            self.first += block.events[: _FIRST - len(self.first)]
-            for event in block.events:
-                self.types[type(event).__name__.lower()] += 1
-                self.everything.note(event)
-                if type(event) is Interaction:
-                    self.viewing.note(event)
-                elif type(event) is Post:
-                    self._note_post(event, cleaner.tags(event.tags), excluded)
+            self.first += block.part(0, _FIRST - len(self.first)).events
+            for kind, count in Counter(block.kinds.tolist()).items():
+                self.types[TYPES[kind].__name__.lower()] += count
+            self.everything.note(block)
+            self.viewing.note(block.only(block.is_view))
+            self.posting.note(posts := block.only(block.kinds == KIND_OF[Post]))
+            for post in cast(list[Post], posts.events):
+                self._note_post(post, cleaner.tags(post.tags), excluded)
 
     def mismatches(self) -> list[str]:
         """Why the views could never help to suggest tags for the posts."""
@@ -68,7 +70,6 @@ class Survey:
         return found
 
     def _note_post(self, post: Post, tags: tuple[str, ...], excluded: set[str]) -> None:
-        self.posting.note(post)
         self.private += bool(post.private)
         if post.user in excluded:
             self.unscored["by excluded users"] += 1

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import any_events
 from tagreplay import Spam
+from tagreplay_producers.files import source as source_module
 from tagreplay_producers.intake import Intake
 from tagreplay_producers.ordering import external_sort
 from tagreplay_producers.ordering.traffic import Traffic
@@ -60,7 +61,7 @@ def test_large_events_are_never_all_in_memory(tmp_path, layout):
     )
     (path := tmp_path / "events").write_text(text)
     small = {"_RUN_BYTES": 1 << 22, "_PAGE_BYTES": 1 << 17, "BLOCK_BYTES": 1 << 20}
-    with patch.multiple(external_sort, **small):
+    with patch.multiple(external_sort, **small), patch.object(source_module, "_CHUNK", 1 << 17):
         tracemalloc.start()
         found = [time for block in Intake().read([path]).blocks() for time in block.times]
         peak = tracemalloc.get_traced_memory()[1]

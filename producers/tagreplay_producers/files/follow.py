@@ -172,7 +172,7 @@ class _Queue:
         end = sum(int((each.block.times <= until).sum()) for each in self._waiting)
         if not end:
             return Block.of([]), 0
-        merged = SourcedBlock.merged(self._waiting)
+        merged = SourcedBlock.joined(self._waiting).in_time_order()
         due, self._waiting = merged.part(0, end), [merged.part(end, len(merged))]
         keys = np.rec.fromarrays([due.block.times, due.block.fingerprints, due.sources], _KEY)
         peers = np.concatenate([self._past[self._past["time"] >= due.block.times[0]], keys])

@@ -22,9 +22,10 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-_CALLS = 4  # that one child may have in hand
+_CALLS = 8  # that one child may have in hand
 _CHILDREN = 3  # each takes about 60 MB
-_ALONE = 48  # tasks before any child is started
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # idle threads spin while NumPy is imported
+_ALONE = 3  # tasks before any child is started
 
 
 class ChildDiedError(Exception):
@@ -69,7 +70,11 @@ class Child:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 pass_fds=descriptors,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env={
+                    **os.environ,
+                    **_ONE_THREAD,
+                    "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+                },
                 process_group=0,  # Ctrl-C is for the parent
             )
 
@@ -129,8 +134,8 @@ class Cores:
             except Exception as error:  # of reading ahead, so the tasks in hand come first
                 failure = error
                 break
-            ahead = 2 * _CALLS * len(self._children)
-            while calls and (calls[0].outcome is not None or len(calls) > ahead):
+            # One result for each new task, so that no child runs dry while results are used.
+            if len(calls) > _CALLS * (len(self._children) + bool(self._children)):
                 yield _result(function, calls.popleft())
         while calls:
             yield _result(function, calls.popleft())

@@ -22,7 +22,7 @@ from tagreplay.times import Dates, latest_time
 from tagreplay_producers.files.lookup import Lookup
 
 MAX_LINE = 1 << 20
-_CHUNK = 1 << 18
+_CHUNK = MAX_LINE  # no more, or a line past the limit could lie within one
 _HEAD = 1 << 16
 UNDECODED = re.compile("[\udc80-\udcff]")
 # Each library that xopen may choose has an error class of its own.
@@ -154,8 +154,9 @@ class Source:
     def event(self, line: int, fields: dict[str, object], record: object) -> RawEvent | None:
         """The checked event, or None after rejecting the record. Every format's way to events."""
         try:
-            fields["time"] = self.dates.checked(fields.get("time"), self.options.latest)
-            event = parse_event(fields, self.options.latest)
+            latest = self.options.latest
+            fields["time"] = self.dates.checked(fields.get("time"), latest)
+            event = parse_event(fields, latest)
         except AmbiguityError as error:
             raise self.error(line, str(error)) from None
         except InputError as error:

@@ -10,7 +10,7 @@ from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import MAX_TEXT, RawEvent, Request
 from tagreplay.times import Dates, check_time
 from tagreplay_producers.files.source import Source
-from tagreplay_producers.formats.base import Batches, LineParser
+from tagreplay_producers.formats.base import Batches, LineParser, by_halves
 from tagreplay_producers.weblogs.log_format import LogFormat, field_name
 from tagreplay_producers.weblogs.log_users import LogUsers
 
@@ -23,7 +23,6 @@ _TIMES = ("time_local", "time_iso8601", "msec", "time_0")
 _URLS = ("request_uri", "uri", "query", "args")
 _READ = (*_TIMES, *_URLS, "request_method", "status", "http_referer", "http_user_agent")
 _PIECE = 1 << 16  # characters that are matched at once
-_ODD_PIECE = 1 << 10  # and that one odd line takes down the slower path with it
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
 _PAST_HOUR = re.compile(r":([0-9]{2}):([0-5][0-9]|60) ([+-].+)")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -74,21 +73,9 @@ class _Log:
         source.details.append(f"the user is {options.user_field or users.field}")
 
     def requests(self, first: int, text: str) -> list[RawEvent]:
-        requests: list[RawEvent] = []
-        self._add(requests, first, text)
+        requests = by_halves(first, text, self._quickly, self._exactly)
         self._source.accepted += len(requests)
         return requests
-
-    def _add(self, requests: list[RawEvent], first: int, text: str) -> int:
-        """Halve the text until its parts are regular, or short. Returns the next line's number."""
-        if len(text) <= _PIECE and (regular := self._quickly(text)):
-            requests += regular
-            return first + len(regular)
-        middle = text.rfind("\n", 0, len(text) // 2) + 1 or text.find("\n") + 1
-        if len(text) > _ODD_PIECE and 0 < middle < len(text):
-            return self._add(requests, self._add(requests, first, text[:middle]), text[middle:])
-        requests += self._exactly(first, text)
-        return first + text.count("\n")
 
     def _check(self, fields: list[str]) -> None:
         if not set(_TIMES) & set(fields) or not {"request_uri", "uri"} & set(fields):
@@ -102,7 +89,7 @@ class _Log:
 
     def _quickly(self, text: str) -> list[Request] | None:
         """The requests of lines that are all regular, a column at a time."""
-        if "\\" in text or not text.isascii():
+        if len(text) > _PIECE or "\\" in text or not text.isascii():
             return None
         quick = self._usual.quick
         cells, step = quick.split(text), quick.groups + 1

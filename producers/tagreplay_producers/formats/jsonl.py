@@ -9,7 +9,7 @@ import msgspec
 from tagreplay.events import RawEvent, missing_field
 from tagreplay_producers.files import json_records
 from tagreplay_producers.files.source import Source
-from tagreplay_producers.formats.base import Batches, LineParser, batches
+from tagreplay_producers.formats.base import Batches, LineParser, batches, by_halves
 
 _decoder = msgspec.json.Decoder(RawEvent)
 _TYPES = [kind.__name__.lower() for kind in get_args(RawEvent)]
@@ -35,10 +35,13 @@ def parser(source: Source) -> LineParser:
 
 
 def _lines(source: Source, first: int, text: str) -> list[RawEvent]:
-    events = None if source.options.time_format else _strict(source, text)
-    if events is None:
-        return list(filter(None, _events(source, json_records.line_records(source, first, text))))
-    return events
+    if source.options.time_format:
+        return _loose(source, first, text)
+    return by_halves(first, text, partial(_strict, source), partial(_loose, source))
+
+
+def _loose(source: Source, first: int, text: str) -> list[RawEvent]:
+    return list(filter(None, _events(source, json_records.line_records(source, first, text))))
 
 
 def _strict(source: Source, text: str) -> list[RawEvent] | None:

@@ -3,9 +3,12 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import groupby
+from operator import attrgetter
 from typing import cast
 
 import msgspec
+import numpy as np
 
 from tagreplay.blocks import Block
 from tagreplay.events import MAX_TAGS, Post
@@ -13,6 +16,7 @@ from tagreplay_producers.ordering.external_sort import ExternalSort
 from tagreplay_producers.ordering.pages import Page, batched
 
 GAP = 600
+_time, _time_and_tags = attrgetter("time"), attrgetter("time", "tags")
 
 
 def join_assignments(rows: Iterable[Post]) -> Iterator[Post]:
@@ -22,11 +26,12 @@ def join_assignments(rows: Iterable[Post]) -> Iterator[Post]:
     or a later one, adds its tags as an edit.
     """
     runs: OrderedDict[tuple[str, str], list[Post]] = OrderedDict()  # by their last row's time
-    for row in _in_time_order(iter(rows)):
-        while runs and next(iter(runs.values()))[-1].time < row.time - GAP:
+    for time, rows_of_time in groupby(_in_time_order(iter(rows)), _time):
+        while runs and next(iter(runs.values()))[-1].time < time - GAP:
             yield from _joined(runs.popitem(last=False)[1])
-        runs.setdefault((row.user, row.resource), []).append(row)
-        runs.move_to_end((row.user, row.resource))
+        for row in rows_of_time:
+            runs.setdefault(key := (row.user, row.resource), []).append(row)
+            runs.move_to_end(key)
     for run in runs.values():
         yield from _joined(run)
 
@@ -34,15 +39,15 @@ def join_assignments(rows: Iterable[Post]) -> Iterator[Post]:
 def _in_time_order(rows: Iterator[Post]) -> Iterator[Post]:
     with closing(ExternalSort()) as sort:
         for batch in batched(rows):
-            sort.add(Page.of(Block.of(batch)))
+            sort.add(Page.of(Block.of(batch, np.zeros(len(batch), np.uint64))))
         for merged in sort.blocks():
             yield from cast(list[Post], merged.block.events)
 
 
 def _joined(run: list[Post]) -> Iterator[Post]:
     # Rows of one time are sorted, so that the post does not depend on the order of the file.
-    run.sort(key=lambda row: (row.time, row.tags))
-    tags = tuple(dict.fromkeys(tag for row in run for tag in row.tags))
+    run.sort(key=_time_and_tags)
+    tags = tuple(dict.fromkeys([tag for row in run for tag in row.tags]))
     private = any(row.private for row in run) or run[-1].private
     for start in range(0, len(tags) or 1, MAX_TAGS):
         part = tags[start : start + MAX_TAGS]

@@ -4,6 +4,7 @@ import math
 import os
 import tempfile
 from bisect import insort
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from tagreplay_producers.ordering.pages import Page, SourcedBlock, unpacked
 BLOCK_EVENTS, BLOCK_BYTES = 1 << 14, 1 << 23
 _RUN_BYTES = 1 << 25
 _PAGE_EVENTS, _PAGE_BYTES = 1 << 12, 1 << 19
+_PAGES_PER_STEP = 4
 _SMALL_PAGE = 1 << 16  # bytes
 _OVERLAP = 4  # pages of one run that the merge may have to hold at once
 _LEAST_SHARE = 512  # events to take from the average open page, to be worth the calls
@@ -56,6 +58,7 @@ class ExternalSort:
         self._stored: list[_Stored] = []
         self._run: list[tuple[Page, int]] = []
         self._run_bytes = 0
+        self._spilling: Iterator[None] = iter(())  # the steps left of the previous run
         self.count = 0
 
     def add(self, page: Page, source: int = 0) -> None:
@@ -63,12 +66,15 @@ class ExternalSort:
             self._run.append((page, source))
             self._run_bytes += len(page.data)
             self.count += page.events
+        next(self._spilling, None)
         if self._run_bytes >= _RUN_BYTES:
-            self._spill()
+            self._end_run()
 
     def blocks(self) -> Iterator[SourcedBlock]:
         """The events, in blocks that never split a timestamp."""
-        self._spill()
+        self._end_run()
+        deque(self._spilling, maxlen=0)
+        self._file.flush()
         pages = sorted(self._stored)
         # No page that is still unread holds anything before the next page's first time.
         horizons = [page.first_time for page in pages[1:]] + [math.inf]
@@ -80,7 +86,7 @@ class ExternalSort:
             size = sum(count * each.stored.size / each.stored.events for each, count in ready)
             enough = events >= max(BLOCK_EVENTS, _LEAST_SHARE * len(ready)) or size >= BLOCK_BYTES
             if enough or horizon == math.inf:
-                merged = SourcedBlock.merged([each.take(count) for each, count in ready])
+                merged = SourcedBlock.joined([each.take(n) for each, n in ready]).in_time_order()
                 held = [each for each in held if each.start < len(each.events)]
                 if events < 2 * BLOCK_EVENTS and size < 2 * BLOCK_BYTES:
                     yield merged
@@ -90,16 +96,27 @@ class ExternalSort:
     def close(self) -> None:
         self._file.close()
 
-    def _spill(self) -> None:
-        run, self._run, self._run_bytes = self._run, [], 0
+    def _end_run(self) -> None:
+        deque(self._spilling, maxlen=0)
+        self._spilling, self._run, self._run_bytes = self._spill(self._run), [], 0
+
+    def _spill(self, run: list[tuple[Page, int]]) -> Iterator[None]:
+        """Write a run, in steps: between two, the caller can hand its readers more work."""
         if _can_stay([page for page, _ in run]):
             for page, source in run:
                 self._write(page, np.full(page.events, source, np.uint32).tobytes())
-        else:
-            merged = SourcedBlock.merged([SourcedBlock.of(p.block(), source) for p, source in run])
-            for piece in _pieces(merged, _PAGE_EVENTS, _PAGE_BYTES):
-                self._write(Page.of(piece.block), piece.sources.tobytes())
-        self._file.flush()
+            return
+        whole = SourcedBlock.joined([SourcedBlock.of(page.block(), source) for page, source in run])
+        run.clear()
+        yield
+        whole = SourcedBlock(whole.block.compacted(), whole.sources)
+        yield
+        whole = whole.in_time_order()
+        yield
+        for number, piece in enumerate(_pieces(whole, _PAGE_EVENTS, _PAGE_BYTES)):
+            self._write(Page.of(piece.block), piece.sources.tobytes())
+            if not number % _PAGES_PER_STEP:
+                yield
 
     def _write(self, page: Page, sources: bytes) -> None:
         size = len(sources) + len(page.data)
@@ -109,7 +126,7 @@ class ExternalSort:
     def _read(self, page: _Stored) -> SourcedBlock:
         data = memoryview(os.pread(self._file.fileno(), page.size, page.offset))
         sources = np.frombuffer(data, np.uint32, page.events).copy()
-        return SourcedBlock.merged([SourcedBlock(unpacked(data[sources.nbytes :]), sources)])
+        return SourcedBlock(unpacked(data[sources.nbytes :]), sources).in_time_order()
 
 
 def _can_stay(run: list[Page]) -> bool:

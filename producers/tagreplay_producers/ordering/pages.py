@@ -67,17 +67,20 @@ class SourcedBlock:
         return SourcedBlock(block, np.full(len(block), source, np.uint32))
 
     @staticmethod
-    def merged(parts: Sequence["SourcedBlock"]) -> "SourcedBlock":
-        """The events in time order. Those of equal times keep the order given."""
+    def joined(parts: Sequence["SourcedBlock"]) -> "SourcedBlock":
         block = Block.joined([part.block for part in parts])
-        sources = np.concatenate([part.sources for part in parts])
-        if (block.times[1:] >= block.times[:-1]).all():
-            return SourcedBlock(block, sources)
-        order = block.times.argsort(kind="stable")
-        return SourcedBlock(block.take(order), sources[order])
+        return SourcedBlock(block, np.concatenate([part.sources for part in parts]))
 
     def __len__(self) -> int:
         return len(self.sources)
 
     def part(self, start: int, end: int) -> "SourcedBlock":
         return SourcedBlock(self.block.part(start, end), self.sources[start:end])
+
+    def in_time_order(self) -> "SourcedBlock":
+        """Events of equal times keep their order."""
+        times = self.block.times
+        if (times[1:] >= times[:-1]).all():
+            return self
+        order = times.argsort(kind="stable")
+        return SourcedBlock(self.block.take(order), self.sources[order])

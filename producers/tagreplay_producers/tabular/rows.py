@@ -80,9 +80,9 @@ def delimited_rows(source: Source, header: Header, *, quoting: bool = True) -> R
             last = header.line + reader.line_num
             source.reject(number, f"bad quoting, up to line {last}: {error}", "")
             continue
-        if not any(map(str.strip, cells)):
+        if not "".join(cells).strip():
             continue
-        if len(cells) < named or any(map(str.strip, cells[width:])):
+        if len(cells) != width and (len(cells) < named or "".join(cells[width:]).strip()):
             cause = f"{len(cells)} cells under a header of {width}"
             source.reject(number, cause, header.separator.join(cells))
         elif cells == spelled:
