@@ -29,6 +29,9 @@ def remote():
             if self.path == "/hangs":
                 over.wait(60)
                 return
+            if self.path == "/restarts" and message["type"] == "delete" and len(server.heard) < 3:
+                self.send_error(503)
+                return
             self.send_response(307 if self.path == "/redirects" else 200)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
@@ -122,6 +125,14 @@ def test_a_remote_hears_of_no_name_and_no_private_post(tmp_path, start, remote):
     answer = site.get("/v1/suggest", user="bob")
     assert ([each["tag"] for each in answer["tags"]], "trial" in answer) == (["clicked"], False)
     assert site.get("/v1/log")["entries"][-1]["href"].endswith("foreign")
+
+
+def test_a_removal_is_repeated_until_the_remote_takes_it(tmp_path, start, remote):
+    site = with_remotes(tmp_path, start, remote, "", "restarts")
+    site.events(now("ann", "r", "x"))
+    site.events(now("ann", "r", "x", private=True), now("ann", "s", "y"))
+    wait_for(lambda: len(remote.heard) == 4)
+    assert [message["type"] for _, message in remote.heard] == ["post", "delete", "delete", "post"]
 
 
 def test_a_secret_keeps_pseudonyms_through_a_rebuilt_state():

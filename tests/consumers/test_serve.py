@@ -75,9 +75,12 @@ def test_every_command_sees_what_was_acknowledged(tmp_path, start):
         facts = run_json("state", "info", folder)
         assert (facts["counts"]["events"], facts["journal"]) == (3, 4)
         assert facts["watermark"].endswith("00:00:03")
+        acknowledged = (folder / "journal").read_bytes()
         totals = run_json("replay", later, "--state", folder, *engine)
         assert totals == {**expected, "repeated": 1}
         assert run_json("state", "info", folder)["journal"] == 0
+        (folder / "journal").write_bytes(acknowledged)  # a crash after the commit's write
+        assert run_json("replay", later, "--state", folder, *engine) == totals
     assert "is damaged" in run("replay", later, "--state", damaged, status=1).stderr
 
 

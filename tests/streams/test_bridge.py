@@ -203,7 +203,7 @@ def test_foreign_topic_with_bad_late_and_redelivered_records(tmp_path, topics):
         "theirs", map(encoded, [first, b"{oops", first, post(math.pow(2, 32), "a", "r", "x")])
     )
     run(*bridge)
-    later = [post(50, "a", "r2", "late"), view(150, "a", "tag", tags=[]), post(200, "a", "r3", "x")]
+    later = [post(30, "a", "r2", "late"), view(150, "a", "tag", tags=[]), post(200, "a", "r3", "x")]
     topics.write("theirs", map(encoded, later))
     run(*bridge)
     run("worker", "--until-end", *topics.options)

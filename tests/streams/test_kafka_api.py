@@ -3,7 +3,7 @@
 import os
 
 from calling import Client, now, stored
-from support import finish, post, run, wait_for, write_events
+from support import event, finish, post, run, wait_for, write_events
 from tagreplay.partitioning import partition_of
 
 USERS = [f"user{number}" for number in range(8)]
@@ -91,6 +91,23 @@ def test_a_rebuilt_partition_knows_who_opted_out(tmp_path, topics, start):
         assert second.ok("POST", "/v1/clicks", {"user": user}) == {"logged": logged}
         assert ("trial" in second.get("/v1/suggest", user=user)) == logged
     assert not any(b"ann" in record.key for record in topics.read("opt-outs"))
+
+
+def test_a_worker_without_a_port_erases_from_the_log(tmp_path, topics, start):
+    history = [post(1, "zqxname", "r", "zqxtag"), post(2, "ann", "r", "web")]
+    run("produce", write_events(tmp_path / "1", history), "--partitions", 1, *topics.options)
+    worker = "worker", "--recommenders", "bll", "--state", tmp_path / "state", *topics.options
+    site = Client(start(*worker, "--port", 0))
+    wait_for(lambda: site.send("GET", "/readyz")[0] == 200)
+    for user, tag in ("zqxname", "web"), ("ann", "zqxtag"), ("ann", "kept-click"):
+        site.ok("POST", "/v1/clicks", {"user": user, "tag": tag})
+    site.process.terminate()
+    finish(site.process)
+
+    run("produce", write_events(tmp_path / "2", [event("erase", 3, "zqxname")]), *topics.options)
+    run(*worker, "--until-end")
+    kept = stored(tmp_path / "state/events-0")
+    assert (b"zqx" in kept, b"kept-click" in kept) == (False, True)
 
 
 def test_the_api_alone_feeds_new_topics(topics, start):

@@ -9,7 +9,8 @@ import time
 import pytest
 
 from support import SIX, event, post, random_events, run, run_json, view, wait_for, write_events
-from tagreplay import Pipeline
+from tagreplay import Pipeline, Post
+from tagreplay.blocks import Block
 from tagreplay_consumers.reports.predictions import PredictionsFile
 from tagreplay_producers.intake import Intake
 from tagreplay_producers.ordering import external_sort
@@ -97,7 +98,7 @@ def test_crash_before_every_commit(tmp_path, monkeypatch):
             monkeypatch.setattr(type(replay._commits), "due", True)
             report = replay.run(Intake().read([path]).blocks())
             pipeline.engine.seal()
-            pipeline.engine.purge()
+            pipeline.commit(purge=True)
         except Crash:
             return None
         finally:
@@ -151,6 +152,16 @@ def test_an_older_file_is_learned_as_late_and_only_once(tmp_path, replay):
     totals, lines = replay("s", old, write_events(tmp_path / "next", [post(200, "a", "r3", "x")]))
     assert (totals["events"], totals["posts"], totals["late"]) == (3, 2, 1)
     assert json.loads(lines.splitlines()[-1])["suggested"]["bll"] == ["new", "old"]
+
+
+def test_blocks_out_of_order_are_known_again_after_a_restart(tmp_path):
+    """`--follow` gives such blocks when lines come late."""
+    blocks = [Block.of([Post(time, "a", str(time), ("x",))]) for time in (50, 90, 10, 60)]
+    for skipped in 0, 4:
+        with Pipeline("bll", store=RocksStore(tmp_path)) as pipeline:
+            replay = Replay(pipeline, commit_interval=3600)
+            assert replay.run(blocks).counts["events"] == 4
+            assert replay.repeats.skipped == skipped
 
 
 def test_a_foreign_predictions_file_is_not_overwritten(tmp_path, replay):

@@ -17,6 +17,7 @@ from tagreplay_consumers.web.backend import Backend
 from tagreplay_consumers.web.forwarding import Forwarder
 from tagreplay_consumers.web.guard import PUBLIC, USER, Guard, caller, check_user
 from tagreplay_consumers.web.openapi import description
+from tagreplay_consumers.web.quota import Quota
 from tagreplay_consumers.web.replies import MAX_BATCH, RefusalError, body, parameters, reply
 from tagreplay_consumers.web.trials import Trials, advise
 
@@ -30,6 +31,7 @@ class Api:
         self._backend, self._guard, self._trials = backend, guard, trials
         self._labels, self._k = labels, k
         self._forwarder = Forwarder(guard.token)
+        self._quota = Quota()
 
     def add_to(self, app: web.Application) -> None:
         app.cleanup_ctx.append(self._forwarder.lifetime)
@@ -56,6 +58,7 @@ class Api:
         if label not in self._labels:
             label = label.replace(" ", "+")  # a bare + in an address reads as a space
         if (trials := self._trials) and not query.recommender:
+            self._spend(request, 1)
             return await self._at_owner(
                 request,
                 self._partition(request, query.user),
@@ -71,6 +74,7 @@ class Api:
         if len(listed) > MAX_BATCH:
             cause = f"{len(listed):,} events, and a batch holds at most {MAX_BATCH:,}"
             raise RefusalError(413, "too large", cause)
+        self._spend(request, len(listed))
         now, batch = time.time(), []
         for place, fields in enumerate(listed):
             try:
@@ -98,6 +102,7 @@ class Api:
     async def _click(self, request: web.Request) -> web.Response:
         click: Click = await body(request, Click)
         click.time = time.time()
+        self._spend(request, 1)
 
         async def take(partition: int) -> schema.Logged:
             if await self._backend.opted_out(click.user):
@@ -119,6 +124,7 @@ class Api:
 
     async def _opt_out(self, request: web.Request) -> web.Response:
         wish: schema.OptOut = await body(request, schema.OptOut)
+        self._spend(request, 1)
 
         async def record(partition: int) -> schema.OptOut:
             await self._backend.opt_out(wish.user, wish.opt_out)
@@ -156,6 +162,10 @@ class Api:
 
     async def _openapi(self, request: web.Request) -> web.Response:
         return reply(description())
+
+    def _spend(self, request: web.Request, writes: int) -> None:
+        if user := caller(request):
+            self._quota.spend(user, writes, time.monotonic())
 
     def _partition(self, request: web.Request, user: str) -> int:
         check_user(request, user)

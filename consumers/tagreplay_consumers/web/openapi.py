@@ -19,6 +19,7 @@ _PROBLEMS = {
     "403": "A foreign host or origin, or a token that does not allow this",
     "404": "No such partition",
     "413": "The body or the batch is too large",
+    "429": "A user's token has written too much: try again later",
     "503": "The state is out of reach just now: try again",
 }
 

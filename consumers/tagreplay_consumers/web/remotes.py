@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import Annotated
 
 import aiohttp
@@ -17,8 +17,9 @@ from tagreplay.experiments.impressions import Answer
 from tagreplay_consumers.web.schema import Tag
 
 _MAX_REPLY = 1 << 16
-_MAX_FEEDBACK = 10_000  # waiting for one remote
+_MAX_FEEDBACK = 10_000  # waiting for one remote: beyond it, posts are left out
 _FEEDBACK_SECONDS = 5
+_RETRY_SECONDS = 1
 _HEADERS = {"Content-Type": "application/json"}
 
 
@@ -39,7 +40,7 @@ class _Reply(Struct):
 class Remotes:
     def __init__(self, addresses: Mapping[str, str]) -> None:
         self.addresses = addresses
-        self._feedback = {label: deque[Feedback](maxlen=_MAX_FEEDBACK) for label in addresses}
+        self._feedback = {label: deque[Feedback]() for label in addresses}
         self._sessions: dict[str, aiohttp.ClientSession] = {}
 
     async def lifetime(self, app: web.Application) -> AsyncIterator[None]:
@@ -55,7 +56,8 @@ class Remotes:
     def tell(self, feedback: Feedback) -> None:
         """Any thread may call it."""
         for waiting in self._feedback.values():
-            waiting.append(feedback)
+            if feedback.type != "post" or len(waiting) < _MAX_FEEDBACK:
+                waiting.append(feedback)
 
     async def ask(self, label: str, question: Question, deadline: float) -> Answer:
         """`deadline` is on the event loop's clock."""
@@ -77,25 +79,29 @@ class Remotes:
         post = self._sessions[label].post(self.addresses[label], data=data, allow_redirects=False)
         async with post as response:
             if not 200 <= response.status < 300:
-                raise ValueError(response.status)
+                raise aiohttp.ClientResponseError(response.request_info, (), status=response.status)
             while chunk := await response.content.read(_MAX_REPLY):
                 if len(received := received + chunk) > _MAX_REPLY:
                     raise ValueError("the reply is too long")
         return received
 
     async def _send_feedback(self, label: str) -> None:
-        """In order. An erasure is repeated until it is taken; anything else is tried once."""
+        """In order. A post is tried once, but a removal that was lost would leave data behind."""
         waiting = self._feedback[label]
         while True:
             while not waiting:
                 await asyncio.sleep(0.05)
             feedback = waiting.popleft()
-            while not await self._deliver(label, feedback) and feedback.type == "erase":
-                await asyncio.sleep(_FEEDBACK_SECONDS)
+            while not await self._deliver(label, feedback) and feedback.type != "post":
+                await asyncio.sleep(_RETRY_SECONDS)
 
     async def _deliver(self, label: str, feedback: Feedback) -> bool:
-        with suppress(aiohttp.ClientError, OSError, ValueError):
+        try:
             async with asyncio.timeout(_FEEDBACK_SECONDS):
                 await self._post(label, feedback)
-            return True
-        return False
+        except aiohttp.ClientResponseError as error:
+            # It may never have had the post, and the erasures behind this must not wait for ever.
+            return feedback.type == "delete" and error.status < 500 and error.status != 429
+        except (aiohttp.ClientError, OSError, ValueError):
+            return False
+        return True

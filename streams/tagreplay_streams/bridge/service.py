@@ -13,7 +13,7 @@ from tagreplay.blocks import Block
 from tagreplay.errors import BusError, InputError, SettingsError
 from tagreplay.events import Event, RawEvent, Request, Router
 from tagreplay.live_time import SiteClock
-from tagreplay.times import FUTURE_ALLOWANCE
+from tagreplay.times import latest_time
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.clients import Place, Reader, Record
 from tagreplay_producers.kafka.envelopes import InputCounts
@@ -161,8 +161,8 @@ class Bridge:
             self.lags[place] = max(0, end - lanes[place].read)
 
     def _read(self, places: list[Place], limits: Mapping[Place, int] | None = None) -> None:
-        latest = time.time() + FUTURE_ALLOWANCE
-        for (topic, number), records in self._reader.poll(0.05, places, _RECORDS_PER_POLL).items():
+        polled, latest = self._reader.poll(0.05, places, _RECORDS_PER_POLL), latest_time()
+        for (topic, number), records in polled.items():
             place = topic, number
             lane, limit = self._merge.lanes[place], limits[place] if limits else math.inf
             for record in records:
