@@ -108,8 +108,8 @@ def test_without_a_token_other_sites_and_hosts_are_still_refused(start):
         assert code == status(site, "GET", "/v1/dashboard", headers=header) == expected, header
         assert ("Access-Control-Allow-Origin" in headers) == (expected == 401)
 
-    site.events(now("=1+1", "a;@b", "-2+3 x"), now("\tann", '+"x"', "=y"))
     site.events(now("ann", "secret", "x", private=True), now("ann", "r", "x", private=True))
+    site.events(now("=1+1", "a;@b", "-2+3 x"), now("\tann", '+"x"', "=y"))
     rows = list(csv.reader(io.StringIO(site.get("/v1/recent.csv"))))[1:]
     assert {tuple(row[1:4]) for row in rows} == {
         ("'=1+1", "a;'@b", "'-2+3 x"),

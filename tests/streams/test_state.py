@@ -13,7 +13,6 @@ from tagreplay import Pipeline, Post
 from tagreplay.blocks import Block
 from tagreplay_consumers.reports.predictions import PredictionsFile
 from tagreplay_producers.intake import Intake
-from tagreplay_producers.ordering import external_sort
 from tagreplay_streams.embedded.replay import Replay
 from tagreplay_streams.store import RocksStore
 
@@ -81,8 +80,6 @@ class FailingStore(RocksStore):
 
 
 def test_crash_before_every_commit(tmp_path, monkeypatch):
-    monkeypatch.setattr(external_sort, "_PAGE", 4)
-    monkeypatch.setattr(external_sort, "_BLOCK", 4)
     path = write_events(tmp_path / "in.jsonl", random_events(4, 90, resources=20, removals=0.04))
 
     def attempt(name, writes):
@@ -96,7 +93,7 @@ def test_crash_before_every_commit(tmp_path, monkeypatch):
             file = PredictionsFile(out, pipeline.state, 5, continuing=True)
             replay = Replay(pipeline, [file], commit_interval=0)
             monkeypatch.setattr(type(replay._commits), "due", True)
-            report = replay.run(Intake().read([path]).blocks())
+            report = replay.run(Block.joined([*Intake().read([path]).blocks()]).pieces(4))
             pipeline.engine.seal()
             pipeline.commit(purge=True)
         except Crash:
