@@ -30,6 +30,11 @@ def test_a_deep_record_is_rejected_alone(tmp_path, field):
         Mapper(SourceTopic("t"), None).events(record, None, 2)
 
 
+def test_a_deep_cell_is_rejected_alone(tmp_path):
+    cell = '"[""a"",' + "[" * 1010 + "]" * 1011 + '"'
+    assert len(Folder(tmp_path)({"a": f"user,item,time,tags\nu,r,1,web\nu,s,2,{cell}\n"})) == 1
+
+
 def test_a_deep_body_is_refused(start):
     site = serve(start)
     for depth in (501, *range(960, 1000), 100_000):
