@@ -15,7 +15,7 @@ import any_events
 from tagreplay import Spam
 from tagreplay_producers.files import source as source_module
 from tagreplay_producers.intake import Intake
-from tagreplay_producers.ordering import external_sort
+from tagreplay_producers.ordering import assignments, external_sort
 from tagreplay_producers.ordering.traffic import Traffic
 from tagreplay_producers.pacing import Pacer
 
@@ -68,6 +68,15 @@ def test_large_events_are_never_all_in_memory(tmp_path, layout):
         tracemalloc.stop()
     assert found == list(range(600))
     assert peak < len(text) / 2
+
+
+@pytest.mark.parametrize("in_memory", [1, 100])
+def test_assignments_are_joined_alike_in_memory_and_on_disk(monkeypatch, in_memory):
+    monkeypatch.setattr(assignments, "_IN_MEMORY", in_memory)
+    rows = [(1300, "r", "d"), (600, "r", "c"), (5, "s", "e"), (0, "r", "b"), (0, "r", "a")]
+    posts = assignments.join_assignments(Post(time, "u", to, (tag,)) for time, to, tag in rows)
+    found = [(post.time, post.resource, "".join(post.tags)) for post in posts]
+    assert found == [(5, "s", "e"), (600, "r", "abc"), (1300, "r", "d")]
 
 
 def test_pacing_does_not_drift_and_caps_idle_gaps():

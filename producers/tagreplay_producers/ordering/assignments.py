@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import groupby
+from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import cast
 
@@ -16,6 +16,7 @@ from tagreplay_producers.ordering.external_sort import ExternalSort
 from tagreplay_producers.ordering.pages import Page, batched
 
 GAP = 600
+_IN_MEMORY = 16  # batches, or about 250,000 rows
 _time, _time_and_tags = attrgetter("time"), attrgetter("time", "tags")
 
 
@@ -37,8 +38,14 @@ def join_assignments(rows: Iterable[Post]) -> Iterator[Post]:
 
 
 def _in_time_order(rows: Iterator[Post]) -> Iterator[Post]:
+    batches = batched(rows)
+    held = list(islice(batches, _IN_MEMORY))
+    if len(held) < _IN_MEMORY:
+        yield from sorted(chain.from_iterable(held), key=_time)
+        return
+    batches, held = chain(iter(held), batches), []  # so that the first batches can be freed
     with closing(ExternalSort()) as sort:
-        for batch in batched(rows):
+        for batch in batches:
             sort.add(Page.of(Block.of(batch, np.zeros(len(batch), np.uint64))))
         for merged in sort.blocks():
             yield from cast(list[Post], merged.block.events)

@@ -38,7 +38,7 @@ def common_fields(cells: Row, source: Source) -> dict[str, object]:
 
 
 def _id(role: str, cell: object) -> object:
-    if isinstance(cell, str):
+    if isinstance(cell, str) and not cell.isalnum():
         cell = identifier(cell)
         if "E+" in cell and _ROUNDED.fullmatch(cell):
             raise InputError(f"{role} {quoted(cell)} was rounded: save the column as text")
