@@ -1,17 +1,19 @@
 """Every reader at two sizes, and the combined log against the apachelogs package."""
 
 import gc
+import random
 import resource
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 from itertools import islice, starmap
 from pathlib import Path
 
 from formats import FILES
-from inputs import ordered
-from measure import row, timed
+from inputs import ordered, write_jsonl, write_log
+from measure import decoding, row, timed
 from tagreplay_producers.files.source import ReadOptions, Source
 from tagreplay_producers.formats import FORMATS, access_log
 from tagreplay_producers.intake import Intake
@@ -29,6 +31,28 @@ def readers(folder, posts, seed):
     against_apachelogs(sizes[-1] / "combined" / "0")
     for size in sizes:
         shutil.rmtree(size)
+
+
+def reading(folder, posts, seed):
+    """From files to the engine's blocks, as multiples of decoding the events with orjson."""
+    events = write_jsonl(folder / "events.jsonl", posts, seed)
+    lines = events.read_bytes().splitlines(keepends=True)
+    random.Random(seed).shuffle(lines)
+    (shuffled := folder / "shuffled.jsonl").write_bytes(b"".join(lines))
+    del lines
+    log = write_log(folder / "access.log", folder / "posts.jsonl", posts, seed)
+    unit = decoding(events)
+    row("input", "by the clock", "CPU time")
+    row("---", "---", "---")
+    for name, paths in {"JSON Lines": [events], "shuffled": [shuffled], "raw log": log}.items():
+        work = partial(read_blocks, paths)
+        seconds = min(timed(work) for _ in range(3)), best_of_three(work)
+        row(name, *(f"{each / unit:.1f}x" for each in seconds))
+
+
+def read_blocks(paths):
+    with closing(intake().read(paths)) as traffic:
+        drain(traffic.blocks())
 
 
 def write_folders(folder, posts, seed):
@@ -90,7 +114,7 @@ def against_apachelogs(log):
     source = Source(log, log.name, ReadOptions(), print)
     cases = {
         "lines to requests": lambda: drain(starmap(access_log.parser(source), source.chunks())),
-        "also routed, fingerprinted and sorted": lambda: drain(intake().read([log]).blocks()),
+        "also routed, fingerprinted and sorted": lambda: read_blocks([log]),
     }
     row("combined log", "lines a CPU second", "against apachelogs", "lines a second")
     row("---", "---", "---", "---")

@@ -19,7 +19,7 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         *(embedded.replay, embedded.library, embedded.study),
-        readers.readers,
+        *(readers.readers, readers.reading),
         *(scale.start_up, scale.growth, scale.endurance, scale.skew, scale.kills),
         *(serving.suggestions, serving.dashboard),
         *(streaming.peers, streaming.partitions, streaming.workers, streaming.latency),

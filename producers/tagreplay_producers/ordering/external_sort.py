@@ -91,7 +91,8 @@ class ExternalSort:
                 if events < 2 * BLOCK_EVENTS and size < 2 * BLOCK_BYTES:
                     yield merged
                 else:
-                    yield from _pieces(merged, events // (events // BLOCK_EVENTS or 1), BLOCK_BYTES)
+                    even = math.ceil(events / (events // BLOCK_EVENTS or 1))
+                    yield from _pieces(merged, even, BLOCK_BYTES)
 
     def close(self) -> None:
         self._file.close()
