@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import any_events
-from tagreplay import Spam
+from tagreplay import Post, Spam
 from tagreplay_producers.files import source as source_module
 from tagreplay_producers.intake import Intake
 from tagreplay_producers.ordering import assignments, external_sort
