@@ -11,7 +11,12 @@ import pytest
 from hypothesis import settings
 
 from brokers import OUTSIDE, Server, Topics
-from support import COMMAND, free_port
+from support import COMMAND, ROOT, free_port
+
+# Compiled code checks its indexes, here and in every started command. Numba's cache does not
+# tell such code from the usual, so it is kept apart.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".pytest_cache/numba")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -12,13 +12,13 @@ _FEW_POSTS = 6
 
 
 def count_candidates(
-    folksonomy: Folksonomy, interactions: Iterable[Interaction], limit: int
+    folksonomy: Folksonomy, interactions: Iterable[Interaction], limit: int, public: bool = False
 ) -> dict[str, int]:
     """How many of the interactions yield each tag, for at least the `limit` best tags."""
     counts: dict[str, int] = {}
     views: list[tuple[Cloud, float]] = []
     for view in interactions:
-        tags: Iterable[str] = listed_tags(folksonomy, view)
+        tags: Iterable[str] = listed_tags(folksonomy, view, public)
         if cloud := _cloud(folksonomy, view):
             time = view.time
             if tags := {*tags, *cloud.ended_tags(time)}:
@@ -45,12 +45,14 @@ class Expansion:
         return cloud.since.get(tag, time) < time or tag in cloud.ended_tags(time)
 
 
-def listed_tags(folksonomy: Folksonomy, view: Interaction) -> tuple[str, ...]:
+def listed_tags(folksonomy: Folksonomy, view: Interaction, public: bool = False) -> tuple[str, ...]:
     """The distinct tags that an interaction yields, apart from those of a page's cloud.
 
-    Of a resource, these are the tags of its latest few posts.
+    Of a resource, these are the tags of its latest few posts. With `public`, the viewer's own
+    private posts yield nothing either.
     """
     page, cleaner = view.page, folksonomy.cleaner
+    viewer = None if public else view.user
     tags: tuple[str, ...] = ()
     if page == "tag":
         tags = cleaner.tags(view.tags or ())
@@ -61,11 +63,11 @@ def listed_tags(folksonomy: Folksonomy, view: Interaction) -> tuple[str, ...]:
         posts = folksonomy.resources[view.resource or ""].posts
         # A resource's cloud lacks the viewer's own post if that is private.
         if one := posts.get(view.user if page == "resource" else view.owner or ""):
-            tags = one.tags_before(view.time, view.user)
+            tags = one.tags_before(view.time, viewer)
         if page == "resource":
             wanted = _FEW_POSTS
             for post in reversed(posts.values()):
-                if more := post.tags_before(view.time, view.user):
+                if more := post.tags_before(view.time, viewer):
                     tags = tuple(dict.fromkeys(tags + more)) if tags else more
                     if not (wanted := wanted - 1):
                         break

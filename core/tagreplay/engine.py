@@ -1,29 +1,34 @@
 """The one step behind every mode: suggest, then learn. It does no I/O and reads no clock.
 
-A post may see only strictly earlier events. So changes are scored on arrival but held back until
-time moves on, and interactions, which carry their time, are filtered when they are read.
+A post may see only strictly earlier events. So changes at the newest timestamp are scored on
+arrival but held back until time moves on. Older changes are learned at once. Interactions, which
+carry their time, are filtered when they are read.
 """
 
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import compress, filterfalse
-from operator import not_
+from dataclasses import dataclass, field
+from itertools import islice
 
 from msgspec import Struct, structs
 
-from tagreplay import personal
+from tagreplay import feed, personal
 from tagreplay.errors import InputError, SettingsError, quoted
-from tagreplay.events import Change, Concept, Erase, Event, Interaction, Post, Spam
+from tagreplay.events import Concept, Delete, Erase, Event, Interaction, Post, Spam
+from tagreplay.folksonomy import OfAccount
 from tagreplay.indexes import Index
 from tagreplay.manifest import open_folksonomy, stored_counts
-from tagreplay.moment import Moment, is_new
-from tagreplay.predictions import MAX_K, Prediction, Predictions
+from tagreplay.moment import Moment, is_new, sample
+from tagreplay.posts import Edit, StoredPost, changed
+from tagreplay.predictions import FEED_LENGTH, MAX_K, Prediction, Predictions
 from tagreplay.recommenders import Learner, Query, Recommender, Suggestion
 from tagreplay.recommenders.attributes import AttributeWatch
+from tagreplay.repeats import Repeats
 from tagreplay.state.tables import State, Table
 from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import INSTANT
+from tagreplay.windows import without_owner
 
 
 class Withdrawal(Struct, array_like=True, tag=1, gc=False):
@@ -34,11 +39,10 @@ class Withdrawal(Struct, array_like=True, tag=1, gc=False):
 
 
 Output = Prediction | Withdrawal
-_TAGGED = Post, Concept
 _PRUNE_AFTER = 4096  # events
 
 
-def as_columns(outputs: Sequence[Output], places: Sequence[int] | None = None) -> Predictions:
+def as_columns(outputs: Sequence[Output]) -> Predictions:
     posts: list[Prediction] = []
     feed: list[Prediction] = []
     withdrawals = []
@@ -50,7 +54,21 @@ def as_columns(outputs: Sequence[Output], places: Sequence[int] | None = None) -
             withdrawals.append((len(posts), output.user))
             feed = []
     labels = list(posts[0].suggested) if posts else []
-    return Predictions.of(labels, posts, places, withdrawals, feed, bool(withdrawals))
+    return Predictions.of(labels, posts, None, withdrawals, feed, bool(withdrawals))
+
+
+@dataclass(slots=True)
+class _Step:
+    """What one call of `step` was told, and what it has found."""
+
+    explained_from: float
+    scored_from: float
+    fed_from: int  # the place of the first event that may get into the feed
+    posts: list[Prediction] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
+    withdrawals: list[tuple[int, str]] = field(default_factory=list)
+    feed: list[Prediction] = field(default_factory=list)
+    feed_cleared: bool = False
 
 
 class Engine:
@@ -72,6 +90,7 @@ class Engine:
     ) -> None:
         self.state = state
         self.recommenders = recommenders
+        indexes = (*indexes, *feed.INDEXES)
         self.folksonomy = open_folksonomy(state, cleaning, recommenders.values(), indexes)
         self.folksonomy.partitions = partitions
         used = [self.folksonomy.index(kind) for r in recommenders.values() for kind in r.indexes]
@@ -80,7 +99,7 @@ class Engine:
         self.cleaner = self.folksonomy.cleaner
         self._owns = owns
         self._excluded = frozenset(exclude_users)
-        self._ids: Table[bytes, bool] = state.table("ids", bool, bool, fleeting=True)
+        self._repeats = Repeats(state, self.digest)
         self._moments: Table[str, Moment] = state.table("moment", Moment, Moment)
         self._counts = stored_counts(state)
         self._moment = self._moments[""]
@@ -88,10 +107,9 @@ class Engine:
         self._windows: dict[str, list[Interaction]] = {}  # those changed since the last commit
         self._unpruned = 0
         self._previewing = False
-        self._explained_from, self._scored_from = -math.inf, math.inf
-        posting = {change.user for change in self._moment.held if type(change) is Post}
+        posting = {post.user for post in self._moment.posts.values() if post.exists}
         for user in sorted(self._excluded):
-            if user in posting or self.folksonomy.accounts[user].latest:
+            if user in posting or self.folksonomy.has_posted(user):
                 raise SettingsError(
                     f"the state already holds posts of excluded user {quoted(user)}: "
                     "remove them with a spam event, or use a new state"
@@ -139,46 +157,29 @@ class Engine:
         Posts before the time `explained_from` get no reasons, which is quicker. Events from the
         time `scored_from` on are not late, even if they are behind the watermark.
         """
-        self._explained_from, self._scored_from = explained_from, scored_from
-        output: list[Output] = []
-        arrived: list[Change] = []
+        posts = (place for place in reversed(range(len(events))) if type(events[place]) is Post)
+        step = _Step(explained_from, scored_from, next(islice(posts, 2 * FEED_LENGTH, None), 0))
         moment, windows, counts = self._moment, self._windows, self.counts
         repeated = counts["repeated"]
         if self._previewing and events:
-            self.end_preview(keep=events[0].time > moment.time and not self._seen(events[0]))
-        now, unclosed = moment.time, True
-        for event in events:
-            time = event.time
-            if event.id is not None:
-                if self._seen(event):
-                    self._count("repeated", event.user)
-                    continue
-                self._ids.put(self.folksonomy.digest(event.id), True)
-            if time > now:
-                if arrived or unclosed:
-                    moment.time = now
-                    self._score(arrived, output)
+            self.end_preview(keep=events[0].time > moment.time and events[0].id is None)
+        arrived: list[tuple[int, Event]] = []  # since the watermark last moved
+        for place, event in enumerate(events):
+            if event.id is not None and self._repeats.repeated(event):
+                self._count("repeated", event.user)
+                continue
+            if event.time > moment.time:
+                if arrived:
+                    self._take(arrived, step)
+                    arrived = []
+                if moment.posts or moment.held or moment.new or moment.lessons:
                     self._close()
-                    arrived, unclosed = [], False
-                now = time
-            elif time < now:
-                if self.folksonomy.erased(event.user, time):
-                    self._count("erased", event.user)
-                    continue
-                if time < scored_from:
-                    self._count("late", event.user)
-                if type(event) is Interaction:
-                    event = structs.replace(event, time=now)
-            if type(event) is not Interaction:
-                arrived.append(event)
-            elif (user := event.user) != event.owner or event.page != "user":
-                if user not in windows:
-                    if self._is_muted(event):
-                        continue
-                    windows[user] = self.folksonomy.windows.table.edit(user)
-                windows[user].append(event)
-        moment.time = now
-        self._score(arrived, output)
+                moment.time = event.time
+            if type(event) is not Interaction or arrived or event.time < moment.time:
+                arrived.append((place, event))
+            else:
+                self._view(event)
+        self._take(arrived, step)
         self._unpruned += len(events)
         if self._unpruned >= _PRUNE_AFTER:
             self._unpruned = 0
@@ -188,13 +189,12 @@ class Engine:
             counts["events"] -= sum(
                 [not owns(e.user) for e in events if type(e) is not Interaction]
             )
-        posts = ((n, (e.time, e.user, e.resource)) for n, e in enumerate(events) if type(e) is Post)
-        places = [
-            next(n for n, key in posts if key == (each.time, each.user, each.resource))
-            for each in output
-            if isinstance(each, Prediction)
-        ]
-        return as_columns(output, places)
+        return Predictions.of(
+            list(self.recommenders),
+            *(step.posts, step.places, step.withdrawals),
+            step.feed[-FEED_LENGTH:],
+            step.feed_cleared,
+        )
 
     def query(
         self,
@@ -208,12 +208,12 @@ class Engine:
         soonest = self._moment.time + INSTANT
         if time is not None and time < self._moment.time:
             raise InputError("suggestions cannot be asked for a time before the latest event")
-        if self._moment.held and not self._previewing:
+        if (self._moment.posts or self._moment.held) and not self._previewing:
             # The held changes count now, and are taken back if their timestamp gets more events.
             self._prune_windows()
             self.state.begin()
             self._previewing = True
-            self.folksonomy.learn(self._moment.held)
+            self._learn()
         time = soonest if time is None else max(time, soonest)
         return Query(self.folksonomy, time, user, resource, title, limit)
 
@@ -261,7 +261,7 @@ class Engine:
         if self._previewing:
             self.state.end(keep=keep)
             if keep:
-                self._close()
+                self._moment.clear()
             self._previewing = False
 
     def commit(self) -> None:
@@ -293,81 +293,146 @@ class Engine:
             self._moment.unpurged = False
             self.commit()
 
-    def _score(self, arrived: list[Change], output: list[Output]) -> None:
-        """Hold changes that arrived at the open timestamp, and predict for their new posts."""
+    def _take(self, arrived: list[tuple[int, Event]], step: _Step) -> None:
+        """Take events that are at the open timestamp, or older."""
         moment, folksonomy = self._moment, self.folksonomy
-        changes = [*filterfalse(self._is_muted, arrived)]
-        if folksonomy.cleaner.paper:
-            changes = self._without_imports(changes)
-        for change in changes:
-            new = is_new(folksonomy, change, moment.exists)
-            time, late = change.time, change.time < min(moment.time, self._scored_from)
-            if isinstance(change, _TAGGED):
-                tags = folksonomy.cleaner.tags(change.tags)
-                change = structs.replace(change, time=moment.time, tags=tags)
-            elif time < moment.time:
-                change = structs.replace(change, time=moment.time)
-            moment.held.append(change)
-            if isinstance(change, Post):
-                if not new or not change.tags:
-                    self._count("untagged" if new else "edits", change.user)
-                elif not late and (self._owns is None or self._owns(change.user)):
-                    output.append(structs.replace(self._predict(change), time=time))
-            elif isinstance(change, Spam | Erase):
-                moment.removed.add(change.user)
-        if moment.removed:
-            users = moment.removed.intersection(change.user for change in changes)
-            output += (Withdrawal(moment.time, u) for u in sorted(filter(self._owns, users)))
+        if self.cleaner.paper:
+            moment.note_new(folksonomy, (event for _, event in arrived))
+        for place, event in arrived:
+            if event.time < moment.time:
+                if type(event) is not Spam and folksonomy.erased(event.user, event.time):
+                    self._count("erased", event.user)
+                    continue
+                if event.time < step.scored_from:
+                    self._count("late", event.user)
+            if type(event) is Interaction:
+                erased = event.owner and folksonomy.erased(event.owner, event.time)
+                self._view(without_owner(event) if erased else event)
+            elif event.user in self._excluded and type(event) is not Erase:
+                self._count("excluded", event.user)
+            elif isinstance(event, Post | Delete):
+                self._change_post(place, event, step)
+            else:
+                self._change_account(event, step)
 
-    def _predict(self, post: Post) -> Prediction:
-        query = Query(self.folksonomy, post.time, post.user, post.resource, post.title, MAX_K)
+    def _view(self, view: Interaction) -> None:
+        user, windows = view.user, self.folksonomy.windows
+        if user == view.owner and view.page == "user":
+            return
+        if user not in self._windows:
+            if user in self._excluded or self.folksonomy.flagged(user):
+                self._count("excluded" if user in self._excluded else "spam", user)
+                return
+            self._windows[user] = windows.table.edit(user)
+        windows.add(self._windows[user], view)
+
+    def _change_post(self, place: int, event: Post | Delete, step: _Step) -> None:
+        moment, folksonomy, user = self._moment, self.folksonomy, event.user
+        if type(event) is Post:
+            if moment.imported(event):
+                self._count("imported", user)
+                return
+            event = structs.replace(event, tags=self.cleaner.tags(event.tags))
+        key, edit = (user, event.resource), Edit.of(event, moment.run)
+        old = moment.post(folksonomy, key)
+        new, overfull = changed(old, *key, edit)
+        if overfull:
+            self._count("overfull", user)
+        if folksonomy.flagged(user):
+            self._count("spam", user)
+        elif type(event) is Post:
+            if not is_new(old, new) or not event.tags:
+                self._count("untagged" if is_new(old, new) else "edits", user)
+            elif event.time >= min(moment.time, step.scored_from) and self._is_own(user):
+                self._predict(place, event, new, step)
+
+        held = event.time == moment.time
+        if old and old.public and not new.public:
+            self._clear_feed(step, held=held)
+        if held or key in moment.posts:
+            moment.posts[key] = new
+        if not held:
+            if key in moment.posts:
+                new = changed(folksonomy.kept_post(*key), *key, edit)[0]
+            folksonomy.store(new)
+
+    def _change_account(self, event: OfAccount, step: _Step) -> None:
+        moment, folksonomy, user = self._moment, self.folksonomy, event.user
+        if type(event) is Erase:
+            event = structs.replace(event, time=moment.time)
+        elif type(event) is Concept:
+            event = structs.replace(event, tags=self.cleaner.tags(event.tags))
+        if not isinstance(event, Spam | Erase) and folksonomy.flagged(user):
+            self._count("spam", user)
+        held = event.time == moment.time
+        if type(event) is Erase or (
+            type(event) is Spam and event.spam and not folksonomy.overruled(event)
+        ):
+            self._clear_feed(step, held=held)
+            self._withdraw(user, step)
+            if held:
+                moment.removed.add(user)
+            else:
+                self._windows.pop(user, None)
+        if held:
+            moment.held.append(event)
+        else:
+            folksonomy.learn([event])
+
+    def _predict(self, place: int, post: Post, stored: StoredPost, step: _Step) -> None:
+        moment, user, private = self._moment, post.user, not stored.public
+        query = Query(self.folksonomy, moment.time, user, post.resource, post.title, MAX_K)
         suggested = {label: query.shown(each) for label, each in self.recommenders.items()}
-        private, known = bool(post.private), bool(self.folksonomy.accounts[post.user].latest)
-        prediction = Prediction(
-            post.time, post.user, post.resource, post.tags, suggested, private, known
-        )
+        known = self.folksonomy.has_posted(user)
+        made = Prediction(post.time, user, post.resource, post.tags, suggested, private, known)
+        explained = post.time >= step.explained_from
         for label, learner in self._learners.items():
-            if post.time >= self._explained_from:
-                prediction.reasons[label] = [learner.reason(query, tag) for tag in suggested[label]]
+            if explained:
+                made.reasons[label] = [learner.reason(query, tag) for tag in suggested[label]]
             if not private and (lesson := learner.lesson(query, post.tags)):
-                self._moment.lessons[lesson[0], post.user, post.resource] = label, lesson[1]
-        return prediction
+                moment.add_lesson(lesson[0], (user, post.resource), label, lesson[1])
+        step.posts.append(made)
+        step.places.append(place)
+        if user in moment.removed:
+            self._withdraw(user, step)
+        elif explained and place >= step.fed_from and not private and not moment.hiding:
+            step.feed.append(feed.censored(made, query))
 
-    def _without_imports(self, changes: list[Change]) -> list[Change]:
-        imported = self._moment.imported(self.folksonomy, changes)
-        for change in compress(changes, imported):
-            self._count("imported", change.user)
-        return list(compress(changes, map(not_, imported)))
+    def _withdraw(self, user: str, step: _Step) -> None:
+        if self._is_own(user):
+            step.withdrawals.append((len(step.posts), user))
+
+    def _clear_feed(self, step: _Step, *, held: bool) -> None:
+        step.feed, step.feed_cleared = [], True
+        # Until the timestamp closes, suggestions still rest on what is about to be hidden.
+        self._moment.hiding |= held
 
     def _close(self) -> None:
-        moment = self._moment
-        for (model, user, _), (label, lesson) in sorted(moment.lessons.items()):
-            if label in self._learners and user not in moment.removed:
-                self._learners[label].train(self.folksonomy, model, user, lesson)
-        if not self._previewing:
-            self.folksonomy.learn(moment.held)
-        for user in moment.removed:
-            self._windows.pop(user, None)
-        moment.clear()
+        self._learn()
+        self._moment.clear()
+
+    def _learn(self) -> None:
+        """Apply what the open timestamp holds."""
+        moment, folksonomy = self._moment, self.folksonomy
+        for model, lessons in moment.lessons.items():
+            for (user, _), (label, data) in sorted(sample(lessons).items()):
+                gone = user in moment.removed or folksonomy.flagged(user)
+                if label in self._learners and not gone:
+                    self._learners[label].train(folksonomy, model, user, moment.time, data)
+        for key in sorted(moment.posts):
+            folksonomy.store(moment.posts[key])
+        if moment.held:
+            folksonomy.learn(moment.held)
+            for user in moment.removed:
+                self._windows.pop(user, None)
 
     def _prune_windows(self) -> None:
         self.folksonomy.windows.prune(self._windows.values(), self._moment.time)
         self._windows.clear()
 
-    def _is_muted(self, event: Event) -> bool:
-        if type(event) is Erase:
-            return False
-        if event.user in self._excluded:
-            self._count("excluded", event.user)
-        elif self.folksonomy.accounts[event.user].spam:
-            self._count("spam", event.user)
-        else:
-            return False
-        return True
-
-    def _seen(self, event: Event) -> bool:
-        return event.id is not None and self._ids[self.folksonomy.digest(event.id)]
+    def _is_own(self, user: str) -> bool:
+        return self._owns is None or self._owns(user)
 
     def _count(self, what: str, user: str) -> None:
-        if self._owns is None or self._owns(user):
+        if self._is_own(user):
             self.counts[what] += 1

@@ -1,62 +1,87 @@
 """The newest timestamp, which stays open for more events."""
 
+import heapq
 import math
+from collections.abc import Iterable
+from zlib import crc32
 
 from msgspec import Struct
 
-from tagreplay.events import Change, Delete, Erase, Post
-from tagreplay.folksonomy import Folksonomy
+from tagreplay.events import Delete, Erase, Event, Post
+from tagreplay.folksonomy import Folksonomy, OfAccount
+from tagreplay.posts import Edit, StoredPost, changed
 
-Existence = dict[tuple[str, str], bool]  # by user and resource
-Lessons = dict[tuple[str, str, str], tuple[str, bytes]]  # (model, user, resource): (label, data)
-_ON_A_POST = Post, Delete
+Key = tuple[str, str]  # a post's user and resource
+Lessons = dict[Key, tuple[str, bytes]]  # the recommender's label, and its data
+MOST_LESSONS = 1024  # for one model and timestamp: each takes about 10 kB
 
 
 class Moment(Struct):
     time: float = -math.inf
-    held: list[Change] = []
-    exists: Existence = {}  # the posts that the held changes touch
-    new: dict[tuple[str, float], set[str]] = {}  # new posts' resources by user and given time
-    removed: set[str] = set()
-    lessons: Lessons = {}
-    unpurged: bool = False  # whether the store may still hold traces of an erased user
     run: int = 0
+    posts: dict[Key, StoredPost] = {}  # as they will be once the timestamp closes
+    held: list[OfAccount] = []
+    # New posts' resources by user and given time, and whether each is public.
+    new: dict[tuple[str, float], dict[str, bool]] = {}
+    removed: set[str] = set()
+    hiding: bool = False  # whether something that is public now will not be after the close
+    lessons: dict[str, Lessons] = {}  # by model
+    unpurged: bool = False  # whether the store may still hold traces of an erased user
 
     @property
     def erasing(self) -> bool:
         return any(type(change) is Erase for change in self.held)
 
-    def imported(self, folksonomy: Folksonomy, changes: list[Change]) -> list[bool]:
-        """The paper's filter: new posts of one user that share a timestamp are a bulk import."""
-        exists = dict(self.exists)
-        for change in changes:
-            if is_new(folksonomy, change, exists) and type(change) is Post:
-                self.new.setdefault((change.user, change.time), set()).add(change.resource)
-        batches = (self.new.get((change.user, change.time), ()) for change in changes)
-        return [
-            len(batch) > 1 and type(change) is Post and change.resource in batch
-            for change, batch in zip(changes, batches, strict=True)
-        ]
+    def post(self, folksonomy: Folksonomy, key: Key) -> StoredPost | None:
+        """The post after all changes that have arrived."""
+        return self.posts.get(key) or folksonomy.kept_post(*key)
+
+    def note_new(self, folksonomy: Folksonomy, events: Iterable[Event]) -> None:
+        """Look ahead for `imported`."""
+        posts: dict[Key, StoredPost] = {}
+        for event in events:
+            if isinstance(event, Post | Delete):
+                key = event.user, event.resource
+                old = posts.get(key) or self.post(folksonomy, key)
+                new = posts[key] = changed(old, *key, Edit.of(event, self.run))[0]
+                if is_new(old, new):
+                    batch = self.new.setdefault((event.user, event.time), {})
+                    batch[event.resource] = batch.get(event.resource, False) or new.public
+
+    def imported(self, post: Post) -> bool:
+        """The paper's filter. A private post must not decide what becomes of a public one."""
+        batch = self.new.get((post.user, post.time), {})
+        if post.resource not in batch:
+            return False
+        public = batch[post.resource]
+        return any(name != post.resource and (too or not public) for name, too in batch.items())
+
+    def add_lesson(self, model: str, key: Key, label: str, data: bytes) -> None:
+        lessons = self.lessons.setdefault(model, {})
+        lessons[key] = label, data
+        if len(lessons) > 2 * MOST_LESSONS:
+            self.lessons[model] = sample(lessons)
 
     def clear(self) -> None:
         """Its changes have been learned."""
-        if self.removed:
+        if self.held:
             self.unpurged |= self.erasing
+            self.held.clear()
             self.removed.clear()
-        self.held.clear()
-        self.exists.clear()
+        self.hiding = False
+        self.posts.clear()
         self.new.clear()
         self.lessons.clear()
 
 
-def is_new(folksonomy: Folksonomy, change: Change, exists: Existence) -> bool:
-    """Whether this is a post that is no edit. `exists` follows the posts through changes."""
-    if not isinstance(change, _ON_A_POST):
-        return False
-    key = change.user, change.resource
-    existed = exists.get(key)
-    if existed is None:
-        stored = folksonomy.post(*key)
-        existed = stored is not None and stored.exists
-    exists[key] = posting = type(change) is Post
-    return posting and not existed
+def sample(lessons: Lessons) -> Lessons:
+    """As many as one timestamp may teach, the same for any order of arrival."""
+    if len(lessons) <= MOST_LESSONS:
+        return lessons
+    keys = heapq.nsmallest(MOST_LESSONS, lessons, lambda key: (crc32(" ".join(key).encode()), key))
+    return {key: lessons[key] for key in keys}
+
+
+def is_new(old: StoredPost | None, new: StoredPost) -> bool:
+    """Whether a change brought the post into being, and so is no edit."""
+    return new.exists and not (old and old.exists)

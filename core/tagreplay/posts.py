@@ -1,10 +1,34 @@
 """A stored post, with the earlier versions that old page views still refer to."""
 
-from msgspec import Struct
+from bisect import bisect_left, bisect_right
+from operator import attrgetter
+from typing import Self
 
-from tagreplay.events import Post
+from msgspec import Struct, structs
+
+from tagreplay.events import MAX_TAGS, Delete, Post
 
 Mark = tuple[float, bool, tuple[str, ...]]  # at this time, these tags came, or if true, left
+_order = attrgetter("order")
+
+
+class Edit(Struct, frozen=True, array_like=True, gc=False):
+    """One change of a post. A post is the fold of its changes, by `order` and then arrival."""
+
+    time: float
+    order: float
+    run: int
+    tags: tuple[str, ...] | None = None  # None in a deletion
+    title: str | None = None
+    private: bool | None = None
+    append: bool = False
+
+    @classmethod
+    def of(cls, event: Post | Delete, run: int) -> Self:
+        if type(event) is Delete:
+            return cls(event.time, event.time, run)
+        order = event.time if event.modified is None else max(event.time, event.modified)
+        return cls(event.time, order, run, event.tags, event.title, event.private, event.append)
 
 
 class Version(Struct, frozen=True, array_like=True, gc=False):
@@ -20,6 +44,7 @@ class StoredPost(Struct, frozen=True, array_like=True, gc=False):
     title: str | None
     # The resource that the user posted before this one: the chain leads to all their posts.
     previous: str | None
+    edits: tuple[Edit, ...] = ()  # one for each version
 
     @property
     def exists(self) -> bool:
@@ -51,8 +76,8 @@ class StoredPost(Struct, frozen=True, array_like=True, gc=False):
             times = {tag: times.get(tag, version.time) for tag in version.tags or ()}
         return times
 
-    def tags_before(self, time: float, viewer: str) -> tuple[str, ...]:
-        """The tags that `viewer` saw on this post in a page view at `time`."""
+    def tags_before(self, time: float, viewer: str | None) -> tuple[str, ...]:
+        """The tags that `viewer`, or the public, saw on this post in a page view at `time`."""
         for version in reversed(self.versions):
             if version.time < time:
                 return version.tags or () if version.public or viewer == self.user else ()
@@ -69,24 +94,48 @@ class StoredPost(Struct, frozen=True, array_like=True, gc=False):
                 marks.append((version.time, False, shown))
         return marks
 
-    def revised(self, post: Post) -> "StoredPost":
-        """This post after an edit, or after being posted anew following a deletion."""
-        versions = list(self.versions)
-        public = self.public or not self.exists if post.private is None else not post.private
-        if not public:
-            # Turning private reaches back over every version since the last deletion.
-            for place in reversed(range(len(versions))):
-                if versions[place].tags is None:
-                    break
-                versions[place] = Version(versions[place].time, versions[place].tags, False)
-        tags = tuple(dict.fromkeys(self.tags + post.tags)) if post.append else post.tags
-        versions.append(Version(post.time, tags, public))
-        title = self.title if post.title is None else post.title
-        return StoredPost(self.user, self.resource, tuple(versions), title, self.previous)
 
-    def deleted(self, time: float) -> "StoredPost":
-        versions = (*self.versions, Version(time, None, False))
-        return StoredPost(self.user, self.resource, versions, None, self.previous)
+def changed(
+    old: StoredPost | None, user: str, resource: str, edit: Edit
+) -> tuple[StoredPost, bool]:
+    """The post with one more change, and whether that was an append which had no room."""
+    edits, previous = (old.edits, old.previous) if old else ((), None)
+    place = bisect_right(edits, edit.order, key=_order)
+    if edit.private is False:
+        # No time tells which of two exports is the later, so private wins.
+        tied = edits[bisect_left(edits, edit.order, key=_order) : place]
+        if any(other.private and other.run < edit.run for other in tied):
+            edit = structs.replace(edit, private=None)
+    edits = (*edits[:place], edit, *edits[place:])
+    versions: list[Version] = []
+    title, overfull = None, False
+    if old and place == len(old.edits):
+        versions, title = list(old.versions), old.title
+    for each in edits[len(versions) :]:
+        fitted = _add_version(versions, each)
+        overfull |= each is edit and not fitted
+        title = title if each.title is None and each.tags is not None else each.title
+    return StoredPost(user, resource, tuple(versions), title, previous, edits), overfull
+
+
+def _add_version(versions: list[Version], edit: Edit) -> bool:
+    """False if the edit's tags had no room."""
+    last = versions[-1] if versions else Version(edit.time, None, False)
+    time, tags = max(edit.time, last.time), edit.tags
+    if tags is None:
+        versions.append(Version(time, None, False))
+        return True
+    public = last.public or last.tags is None if edit.private is None else not edit.private
+    # Turning private reaches back over every version since the last deletion.
+    for place in () if public else reversed(range(len(versions))):
+        if not versions[place].public:
+            break
+        versions[place] = Version(versions[place].time, versions[place].tags, False)
+    if edit.append and last.tags:
+        tags = tuple(dict.fromkeys(last.tags + tags))
+    fits = len(tags) <= MAX_TAGS
+    versions.append(Version(time, tags if fits else last.tags, public))
+    return fits
 
 
 def marks_between(old: StoredPost | None, new: StoredPost | None) -> list[Mark]:

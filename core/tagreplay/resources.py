@@ -28,11 +28,11 @@ class Resource(Struct, array_like=True, dict=True):
         self._cloud[1].clear()
         return self._cloud[0]
 
-    def counts(self, viewer: str) -> Counter[str]:
+    def counts(self, viewer: str | None) -> Counter[str]:
         """How often each tag is assigned, in the posts that the viewer may see."""
         if not self.posts:
             return Counter()
-        counts, own = Counter(self.cloud().counts()), self.posts.get(viewer)
+        counts, own = Counter(self.cloud().counts()), self.posts.get(viewer or "")
         if own and not own.public:
             counts.update(own.tags)
         return counts

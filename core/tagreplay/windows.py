@@ -1,6 +1,6 @@
 """Each user's recent interactions."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 
@@ -11,6 +11,7 @@ from tagreplay.state.tables import State, Table
 
 _time = attrgetter("time")
 _OWNED = "user", "detail", "copy", "concept"
+MOST_VIEWS = 1000
 
 
 class Reach(Struct, frozen=True):
@@ -28,7 +29,21 @@ class Windows:
 
     def __init__(self, state: State, reach: Reach) -> None:
         self.reach = reach
+        self.most_views: float = MOST_VIEWS  # of one user
         self.table: Table[str, list[Interaction]] = state.table("windows", list[Interaction], list)
+
+    def add(self, window: list[Interaction], view: Interaction) -> None:
+        if window and view.time < window[-1].time:
+            insort(window, view, key=_time)
+        else:
+            window.append(view)
+        if len(window) > self.most_views:
+            del window[0]
+
+    def kept(self, user: str, time: float) -> list[Interaction]:
+        """Those before `time` that the line-up can reach."""
+        by_time = self.within(user, time, self.reach.seconds)
+        return max(by_time, self.last(user, time, self.reach.count), key=len)
 
     def within(self, user: str, time: float, seconds: float) -> list[Interaction]:
         """Those with `time - seconds <= interaction.time < time`."""
@@ -57,9 +72,12 @@ class Windows:
         for user, stored in self.table.stored():
             for place, view in enumerate(stored):
                 if view.owner and erased(view.owner, view.time):
-                    # The view still counts toward n, and its query still yields terms.
-                    page = "search" if view.page in _OWNED else view.page
-                    self.table.edit(user)[place] = structs.replace(view, page=page, owner=None)
+                    self.table.edit(user)[place] = without_owner(view)
+
+
+def without_owner(view: Interaction) -> Interaction:
+    """The view still counts toward n, and its query still yields terms."""
+    return structs.replace(view, page="search" if view.page in _OWNED else view.page, owner=None)
 
 
 def _start_of_last(window: list[Interaction], end: int, count: int) -> int:

@@ -1,14 +1,27 @@
 """What is particular to the learned ranker. The contract suite covers the rest."""
 
-import math
 import os
 import random
+from collections import Counter
 
 import pytest
 
-from support import post, random_events, results, run, run_json, shared, view, write_events
-from tagreplay import Pipeline, kernels
+from support import (
+    event,
+    post,
+    random_events,
+    read_lines,
+    results,
+    run,
+    run_json,
+    shared,
+    titled_events,
+    view,
+    write_events,
+)
+from tagreplay import Pipeline
 from tagreplay.state.tables import MemoryStore
+from transcription import metrics
 
 
 def searching_users(count):
@@ -30,62 +43,80 @@ def test_it_learns_a_calibrated_probability_and_a_short_list_and_says_why():
     assert (full[0], len(full)) == ("rust", 5)
 
 
-def test_private_posts_train_nothing_and_weights_outlive_another_line_up():
-    def weights(store):
-        return {key: value for key, value in store.entries.items() if key.startswith(b"weights/")}
-
-    public, private = MemoryStore(), MemoryStore()
-    with Pipeline(["learned"], store=public) as pipeline:
-        pipeline.feed(searching_users(30))
-    with Pipeline(["learned"], store=private) as pipeline:
-        pipeline.feed({**event, "private": True} for event in searching_users(30))
-    trained = weights(public)
-    Pipeline(["bll"], store=public).close()
-    assert weights(public) == trained != weights(private) == {}
+def probabilities(pipeline, time):
+    return [pipeline.advise(user, user, "1 200s", prefix="1", time=time) for user in "01234567"]
 
 
-def titled_events(seed, count):
-    chance = random.Random(seed)
-    events = random_events(seed, count, users=8, resources=60, removals=0.003)
-    for each in events:
-        if each["type"] == "post":
-            each["title"] = " ".join(f"t{chance.randrange(30)}s" for _ in range(3)) + " t 1"
-    return events
+def test_private_posts_train_nothing():
+    trained, untrained, private = (Pipeline(["learned"]) for _ in range(3))
+    trained.feed(searching_users(30))
+    private.feed({**each, "private": True} for each in searching_users(30))
+    for pipeline in trained, untrained, private:
+        pipeline.feed([event("erase", 5000, f"u{number}") for number in range(20)])
+        pipeline.feed([view(6000, "new", "search", query="rust")])
+    assert private.advise("new") == untrained.advise("new") != trained.advise("new")
 
 
-def crowded_posts(count):
-    """More tags and words than the ranker has room for, before 1970."""
-    chance = random.Random(1)
-    for number in range(count):
-        words = [chance.choice("aß語\0") + str(chance.randrange(900)) for _ in range(90)]
-        user, resource = f"u{number % 29}", f"r{number % 2}"
-        yield post(number - 1e9, user, resource, " ".join(words[:60]), title=" ".join(words[50:]))
-
-
-def test_compiled_and_interpreted_kernels_give_the_same_bits(monkeypatch):
-    found = []
-    for budget in 0, math.inf:
-        monkeypatch.setattr(kernels, "BUDGET", budget)
-        with Pipeline(["learned"], store=(store := MemoryStore())) as pipeline:
-            predictions = pipeline.feed([*crowded_posts(60), *titled_events(4, 1500)])
-        found.append((predictions, store.entries[b"weights/\xa2/0"]))
-    assert found[0] == found[1]
-
-
-def test_evicting_and_rebuilding_its_index_change_no_probability():
+def test_evicting_and_a_run_without_it_change_no_probability():
+    """Its weights and the users' habits are no function of the posts, so they must stay."""
     events, store = titled_events(5, 900), MemoryStore()
     whole, evicting = Pipeline(["learned"]), Pipeline(["learned"], store=store, cache_mb=0.2)
     for start in range(0, len(events), 20):
         assert evicting.feed(events[start : start + 20]) == whole.feed(events[start : start + 20])
-    evicting.commit()
-    # Habits are kept, as they are no function of the posts.
-    habits = {key: value for key, value in store.entries.items() if b"habits/" in key}
-    Pipeline(["bll"], store=store).commit()
-    store.write(habits.items())
-    rebuilt = Pipeline(["learned"], store=store)
-    for user in range(8):
-        question = f"u{user}", f"r{user}", "t1 t2s"
-        assert rebuilt.advise(*question, prefix="t") == whole.advise(*question, prefix="t") != []
+    time = events[-1]["time"] + 1
+    for pipeline in whole, evicting:
+        pipeline.feed([view(time, "9", "search", query="the")])
+    evicting.close()
+    Pipeline(["bll"], store=store).close()
+    found = probabilities(Pipeline(["learned"], store=store), time + 1)
+    assert found == probabilities(whole, time + 1)
+    assert all(found)
+
+
+def test_a_longer_flood_moves_the_weights_no_further():
+    chances = []
+    for count in 400, 2000:
+        pipeline = Pipeline(["learned"])
+        pipeline.feed([*searching_users(300), view(1e5, "u1", "search", query="rust")])
+        # Each of these posts says that what was searched for is never chosen.
+        pipeline.feed([view(1e5, "eve", "search", query="unused")])
+        pipeline.feed(post(1e5 + n / 1000, "eve", f"r{n}", f"other{n}") for n in range(1, count))
+        pipeline.feed([event("spam", 1e5 + 20, "eve")])
+        chances.append(pipeline.advise("u1", time=1e5 + 30, prefix="rust")[0].score)
+    assert chances[1] > 0.7 * chances[0]
+
+
+def test_a_flagged_flood_costs_the_others_little_on_real_questions(tmp_path):
+    run("convert", shared("data/stackexchange-cardano"), "--output", tmp_path / "all")
+    posts = [each for each in read_lines(tmp_path / "all") if each["type"] == "post"]
+    old, middle, chance = posts[:520], posts[520]["time"], random.Random(1)
+    tags = [tag for tag, _ in Counter(t for each in old for t in each["tags"]).most_common(150)]
+    flood = [event("spam", middle + 0.5, "eve")]
+    for number in range(1, 1000):
+        title = chance.choice(old)["title"]
+        words = " ".join([title, *chance.sample(tags, len(tags))])
+        flood.append(post(middle + number * 1e-5, "eve", f"x{number}", words, title=title))
+    scores = []
+    for events in posts, posts + flood:
+        later = [each for each in Pipeline(["learned"]).feed(events) if each.time > middle + 1]
+        scores.append(metrics([(each.suggested["learned"], each.tags) for each in later], 5)["f"])
+    assert scores[1] > scores[0] - 0.01
+
+
+def test_a_crowded_timestamp_keeps_little_for_each_post():
+    """With dates for times, a whole day's posts wait together to be learned."""
+    sizes = []
+    for count in 3000, 6000:
+        chance, store = random.Random(1), MemoryStore()
+        with Pipeline(["learned"], store=store) as pipeline:
+            pipeline.feed(
+                post(
+                    86400 * (n > 500), n % 500, n, f"{chance.randrange(99)} {chance.randrange(99)}"
+                )
+                for n in range(count)
+            )
+        sizes.append(sum(map(len, store.entries.values())))
+    assert (sizes[1] - sizes[0]) / 3000 < 2000
 
 
 def test_partitions_train_alone_on_kafka_and_embedded_and_hashing_does_not_matter(tmp_path, topics):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import transcription
-from support import random_events
+from support import fed, random_events
 from tagreplay import Pipeline
 
 
@@ -17,12 +17,11 @@ def norm(scores):
 
 
 def formulas(posts, user, resource, time):
-    public = {
-        key: set(post["tags"]) for key, post in posts.items() if not post["hidden"] and post["tags"]
-    }
-    own = [post["tags"] for key, post in posts.items() if key[0] == user]
+    standing = {key: versions[-1] for key, versions in posts.items() if versions[-1].tags}
+    public = {key: set(post.tags) for key, post in standing.items() if not post.private}
+    own = [post.tags for key, post in standing.items() if key[0] == user]
     n_u = Counter(tag for tags in own for tag in tags)
-    n_r = Counter(transcription.visible(posts, user, resource=resource))
+    n_r = Counter(tag for tag, _ in transcription.assignments(posts, time, user, None, resource))
     bll = norm({t: sum((time - tags[t]) ** -0.5 for tags in own if t in tags) for t in n_u})
 
     def jaccard(a, b):
@@ -86,15 +85,16 @@ def folkrank(public, user, resource):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_rankings_follow_the_formulas(seed):
-    events = random_events(seed, 400, users=6, resources=12, removals=0.004)
-    time = events[-1]["time"] + 10
-    posts = transcription.posts_at(
-        transcription.known_before(transcription.admitted(events), time), time
-    )
-    for name, scores in formulas(posts, "u0", "r0", time).items():
+    events = random_events(seed, 400, late=seed % 2, users=6, resources=12, removals=0.004)
+    site = transcription.Site()
+    for event in events:
+        site.take(event)
+    site.move_to(time := site.watermark + 10)
+    posts = transcription.all_versions(transcription.visible(site.events, time))
+    for name, scores in formulas(posts, "0", "0", time).items():
         pipeline = Pipeline([name])
-        pipeline.feed(events)
-        found = pipeline.suggest("u0", "r0", k=10, time=time)
+        fed(pipeline, events)
+        found = pipeline.suggest("0", "0", k=10, time=time)
         if scores is not None:
             best = sorted(scores.values(), reverse=True)[:10]
             assert [scores[tag] for tag in found] == pytest.approx(best), name

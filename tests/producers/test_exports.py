@@ -32,6 +32,18 @@ def test_netscape(read):
     assert [(reject.line, reject.cause) for reject in read.rejects] == [(7, "there is no time")]
 
 
+def test_a_modification_time_is_kept_if_it_is_later(read):
+    link = '<DT><A HREF="/a" ADD_DATE="1600000000" LAST_MODIFIED="{}" TAGS="x"></A>\n'.format
+    row = "kim,/a,2020-09-13T12:26:40Z,x;y,{}\n".format
+    times = "1600000001000", "1600000000", "0", ""
+    for text in (
+        "".join(map(link, times)),
+        "user,url,added,tags,Updated At\n" + "".join(map(row, times)),
+    ):
+        found = read({"kim": text})
+        assert [each.modified for each in found] == [1600000001, None, None, None]
+
+
 def test_an_open_comment_hides_no_bookmarks_silently(read):
     with pytest.raises(InputError, match=r"a:4: .*never closed"):
         read({"a": BOOKMARKS.replace("See", "<!--")})

@@ -11,8 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from tagreplay.recommenders import BUILT_IN
+
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests/data"
+# Those on a schedule refresh every few seconds here, as the tests' events span minutes.
+EVERY = [name + ":refresh=3" * hasattr(kind, "refresh") for name, kind in BUILT_IN.items()]
 SIX = "bll,lr-t,lr-n,lr-t+bll,lr-n+bll,bll+mp-r"
 COMMAND = [sys.executable, "-m", "tagreplay_cli"]
 
@@ -39,53 +43,146 @@ def event(kind, time, user, **more):
 
 
 def random_events(seed, count, *, late=False, users=4, resources=5, removals=0.02):
-    """A small crowded site, where every type of event meets every other, often in one second."""
+    """A small crowded site, where every type of event meets every other, often in one second.
+
+    Users, resources, tags, concepts and ids are all small numbers, as in many real data sets.
+    They are in time order, unless `late`.
+    """
     chance = random.Random(seed)
-    names = [f"u{number}" for number in range(users)]
-    time, events = 1000.0, []
+    time, events, flagged, with_id = 1000.0, [], [], []
     for _ in range(count):
         time += chance.choice([0, 0, chance.uniform(0, 5), chance.uniform(0, 40)])
-        user, owner = chance.choice(names), chance.choice(names)
-        resource, concept = f"r{chance.randrange(resources)}", chance.choice("xy")
-        tags = [f"t{int(40 * chance.random() ** 2)}" for _ in range(chance.randrange(6))]
-        kind = chance.random()
-        if kind < removals:
-            made = event(chance.choice(["spam", "erase", "erase"]), time, user)
-        elif kind < 0.35:
-            more = chance.choice([{"private": True}, {"private": False}, {"append": True}, {}, {}])
-            made = post(time, user, resource, " ".join(tags), **more)
-        elif kind < 0.43:
-            made = event("delete", time, user, resource=resource)
-        elif kind < 0.47:
-            made = event("concept", time, user, concept=concept, tags=tags)
-        elif kind < 0.52:
-            made = event("membership", time, user, group="g", member=chance.random() < 0.7)
-        else:
-            page, fields = chance.choice(
-                [
-                    ("tag", {"tags": tags}),
-                    ("user", {"owner": owner}),
-                    ("user", {"owner": owner}),
-                    ("resource", {"resource": resource}),
-                    ("detail", {"owner": owner, "resource": resource}),
-                    ("copy", {"owner": owner, "resource": resource}),
-                    ("concept", {"concept": concept}),
-                    ("concept", {"concept": concept, "owner": owner}),
-                    ("concept", {"concept": concept, "group": "g"}),
-                    ("search", {"query": ""}),
-                ]
-            )
-            if page == "search" or chance.random() < 0.15:
-                fields["query"] = " ".join(["the", *tags])
-            made = view(time, user, page, **fields)
-        if late and chance.random() < 0.08:
-            made["time"] -= chance.uniform(0, 100)
-        if chance.random() < 0.1:
-            made["id"] = str(len(events))
+        made = _random_event(chance, time, users, resources, removals)
+        if made["type"] == "spam":
+            flagged.append(made["user"])
+        elif flagged and chance.random() < removals:
+            made = event("spam", time, flagged.pop(), spam=False)
+        if late and chance.random() < (0.3 if made["type"] == "spam" else 0.1):
+            made["time"] = chance.choice([time - chance.uniform(0, 100), _recent(chance, events)])
+        if late and made["type"] in ("post", "delete") and chance.random() < 0.3:
+            made = _changing_the_past(chance, made, events)
+        if chance.random() < 0.15:
+            made["id"] = str(chance.randrange(3) + 3 * (made["type"] == "interaction"))
+            with_id.append(made)
         events.append(made)
-        if chance.random() < 0.3 and "id" in (again := chance.choice(events)):
-            events.append(again if late else {**again, "time": time})
+        if with_id and chance.random() < 0.08:
+            again = chance.choice(with_id[-8:])
+            events.append(again if late and chance.random() < 0.5 else {**again, "time": time})
     return events
+
+
+def _random_event(chance, time, users, resources, removals):
+    user, owner, resource, concept = (
+        str(chance.randrange(n)) for n in (users, users, resources, 2)
+    )
+    tags = [str(int(40 * chance.random() ** 2)) for _ in range(chance.randrange(6))]
+    kind = chance.random()
+    if kind < removals:
+        return event(chance.choice(["spam", "erase"]), time, user)
+    if kind < 0.35:
+        more = chance.choice([{"private": True}, {"private": False}, {"append": True}, {}, {}])
+        if chance.random() < 0.1:
+            more["modified"] = time + chance.uniform(-20, 200)
+        return post(time, user, resource, " ".join(tags), **more)
+    if kind < 0.43:
+        return event("delete", time, user, resource=resource)
+    if kind < 0.47:
+        return event("concept", time, user, concept=concept, tags=tags)
+    if kind < 0.52:
+        left = {"member": False} if chance.random() < 0.3 else {}
+        return event("membership", time, user, group="0", **left)
+    page, fields = chance.choice(
+        [
+            ("tag", {"tags": tags}),
+            ("user", {"owner": owner}),
+            ("user", {"owner": owner}),
+            ("resource", {"resource": resource}),
+            ("detail", {"owner": owner, "resource": resource}),
+            ("copy", {"owner": owner, "resource": resource}),
+            ("concept", {"concept": concept}),
+            ("concept", {"concept": concept, "owner": owner}),
+            ("concept", {"concept": concept, "group": "0"}),
+            ("search", {"query": ""}),
+        ]
+    )
+    if page == "search" or chance.random() < 0.15:
+        fields["query"] = " ".join(["the", *tags])
+    return view(time, user, page, **fields)
+
+
+def _recent(chance, events):
+    return chance.choice(events[-20:])["time"] if events else 0.0
+
+
+def _changing_the_past(chance, change, events):
+    """A change to an earlier post at about its time, or that post in a later export."""
+    earlier = [each for each in events if each["type"] == "post"]
+    if not earlier:
+        return change
+    old = chance.choice(earlier[-15:])
+    if change["type"] == "post" and chance.random() < 0.6:
+        times = chance.choice([{}, {}, {"modified": change["time"]}])
+        again = {key: value for key, value in old.items() if key != "id"}
+        return {**again, "tags": change["tags"], "private": not old.get("private"), **times}
+    time = old["time"] + chance.choice([0, chance.uniform(-30, 30)])
+    return {**change, "time": time, "user": old["user"], "resource": old["resource"]}
+
+
+def titled_events(seed, count, **site):
+    """`random_events` with titles, whose words are tags too."""
+    chance = random.Random(seed)
+    events = random_events(seed, count, **{"users": 8, "resources": 60, "removals": 0.003, **site})
+    for each in events:
+        if each["type"] == "post":
+            each["title"] = " ".join(
+                f"{chance.randrange(30)}{end}" for end in ("", "", "00s", " 1")
+            )
+    return events
+
+
+def with_private_posts(seed, count):
+    """Events in which user 0 keeps their posts on every other resource private, and the rest."""
+    everything, public = [], []
+    for each in titled_events(seed, count, users=4, resources=24, removals=0.002):
+        if (
+            each["type"] in ("post", "delete")
+            and each["user"] == "0"
+            and int(each["resource"]) % 2 == 0
+        ):
+            each = {key: value for key, value in each.items() if key != "id"}
+            each |= {"private": True, "tags": [*each["tags"], "secret"]} if "tags" in each else {}
+        else:
+            public.append(each)
+        everything.append(each)
+    return everything, public
+
+
+def named(events, user, name):
+    """The events with a user renamed, who also puts words that start so wherever words can go."""
+    renamed = []
+    for number, each in enumerate(events):
+        each = {k: name if k in ("user", "owner") and v == user else v for k, v in each.items()}
+        if each["user"] == name:
+            word = f"{name}{number % 7}"
+            each |= {key: f"{each[key]} {word}" for key in ("title", "query", "id") if key in each}
+            each |= {"tags": [*each["tags"], word]} if "tags" in each else {}
+        renamed.append(each)
+    return renamed
+
+
+def ascending(events):
+    """The events in batches, each as long as time does not go back."""
+    batches = []
+    for each in events:
+        if not batches or each["time"] < batches[-1][-1]["time"]:
+            batches.append([])
+        batches[-1].append(each)
+    return batches
+
+
+def fed(pipeline, events):
+    """The predictions for events that arrive in this order."""
+    return [prediction for batch in ascending(events) for prediction in pipeline.feed(batch)]
 
 
 def write_events(path, events):

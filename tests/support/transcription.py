@@ -5,78 +5,227 @@ Every suggestion is computed from the whole list of events. Tags are taken as al
 
 import math
 from collections import Counter
+from copy import copy
+from dataclasses import dataclass
 
 STOP_WORDS = {"the", "und"}
 NAMES = ("bll", "lr-t", "lr-n", "lr-t+bll", "lr-n+bll", "bll+mp-r")
+MOST_TAGS = MOST_VIEWS = 1000
+INSTANT = 1e-6
 
 
-def admitted(events):
-    """The events that count, each at the time it is applied."""
-    kept, ids, watermark = [], set(), -math.inf
+@dataclass
+class Version:
+    time: float
+    tags: dict | None  # when each was assigned; None after a deletion
+    private: bool
+
+
+@dataclass
+class Scored:
+    post: dict
+    lists: dict
+    counted: bool = True  # whether it is still in the totals
+
+
+class Site:
+    """A state. Its lists are replaced and never changed, so that a shallow copy is a new state."""
+
+    def __init__(self):
+        self.watermark, self.run = -math.inf, 0
+        self.events = []  # those that count, in order of arrival
+        self.removals = []  # the flags and erasures that apply when the timestamp closes
+        self.erased = {}  # up to which time
+        self.with_id = []  # (event, whether it was taken)
+        self.fingerprints = set()
+        self.scored = []
+
+    def start_run(self):
+        self.run += 1
+
+    def end_run(self):
+        if any(e["type"] == "erase" for e in self.removals):
+            self.move_to(self.watermark + INSTANT)
+
+    def replay(self, *files):
+        """One run of the command."""
+        self.start_run()
+        new = []
+        for file in files:
+            occurrences = Counter()
+            for event in file:
+                text = str(sorted(event.items()))
+                occurrences[text] += 1
+                if (text, occurrences[text]) not in self.fingerprints:
+                    self.fingerprints.add((text, occurrences[text]))
+                    new.append(event)
+        for event in sorted(new, key=lambda e: e["time"]):
+            self.take(event)
+        self.end_run()
+
+    def take(self, event, scored_from=math.inf):
+        if "id" in event and self.is_repeat(event):
+            return
+        self.move_to(event["time"])
+        kind, user, now = event["type"], event["user"], self.watermark
+        if kind != "spam" and event["time"] <= self.erased.get(user, -math.inf):
+            return
+        event = {**event, "run": self.run}
+        if kind == "interaction":
+            self.take_view(event)
+        elif kind == "erase":
+            self.remove({**event, "time": now})
+        elif kind == "spam":
+            if event.get("spam", True) and event["time"] >= latest_flag(self.events, user, now)[0]:
+                self.remove(event)
+            self.events = [*self.events, event]
+        elif kind == "post":
+            self.take_post(event, late=event["time"] < min(now, scored_from))
+        else:
+            self.events = [*self.events, event]
+
+    def suggest(self, user, resource, time):
+        """A live query, which sees every event so far."""
+        later = copy(self)
+        later.move_to(time)
+        return suggestions(later.events, user, resource, time)
+
+    def is_repeat(self, event):
+        def identity(e):
+            return e["user"], e["id"], e["type"] == "interaction"
+
+        earlier = [(e, taken) for e, taken in self.with_id if identity(e) == identity(event)]
+        latest = by_time(e for e, taken in earlier if taken)[-1:]
+        withdrawal = event["type"] in ("erase", "spam", "delete") or event.get("private")
+        repeat = any(e == event for e, _ in earlier) or (
+            not withdrawal and any({**e, "time": 0} == {**event, "time": 0} for e in latest)
+        )
+        self.with_id = [*self.with_id, (event, not repeat)]
+        return repeat
+
+    def take_view(self, view):
+        user = view["user"]
+        own_page = view["page"] == "user" and view["owner"] == user
+        if not own_page and not flagged(self.events, user, self.watermark):
+            self.events = [*self.events, view]
+            if len(views := views_of(self.events, user)) > MOST_VIEWS:
+                self.events = [e for e in self.events if e is not views[0]]
+
+    def take_post(self, post, late):
+        user, resource, now = post["user"], post["resource"], self.watermark
+        before, self.events = self.events, [*self.events, post]
+        new = exists(self.events, user, resource) and not exists(before, user, resource)
+        if new and post["tags"] and not late and not flagged(before, user, now):
+            counted = all(e["user"] != user for e in self.removals)
+            self.scored.append(Scored(post, suggestions(before, user, resource, now), counted))
+
+    def remove(self, event):
+        """A flag or an erasure."""
+        for each in self.scored:
+            each.counted &= each.post["user"] != event["user"]
+        if event["time"] < self.watermark:
+            self.drop(event)
+        else:
+            self.removals = [*self.removals, event]
+
+    def move_to(self, time):
+        if time > self.watermark:
+            for event in self.removals:
+                self.drop(event)
+            self.watermark, self.removals = time, []
+
+    def drop(self, removal):
+        user = removal["user"]
+        if removal["type"] == "erase":
+            self.erased = {**self.erased, user: removal["time"]}
+            self.events = [e for e in self.events if e["user"] != user or e["type"] == "spam"]
+        else:
+            self.events = [
+                e for e in self.events if (e["user"], e["type"]) != (user, "interaction")
+            ]
+
+
+def by_time(events):
+    return sorted(events, key=lambda e: e["time"])
+
+
+def views_of(events, user):
+    return by_time(e for e in events if (e["user"], e["type"]) == (user, "interaction"))
+
+
+def latest_flag(events, user, time):
+    """The time of the user's latest `spam` event before `time`, and what it said."""
+    flags = [e for e in events if (e["user"], e["type"]) == (user, "spam") and e["time"] < time]
+    return max(((e["time"], e.get("spam", True)) for e in flags), default=(-math.inf, False))
+
+
+def flagged(events, user, time):
+    return latest_flag(events, user, time)[1]
+
+
+def order(change):
+    return max(change["time"], change.get("modified", -math.inf))
+
+
+def versions(changes):
+    """What one post's changes, given in order of arrival, make of it."""
+    found, current = [], Version(-math.inf, None, False)
+    for change in sorted(changes, key=order):
+        time = max(change["time"], current.time)
+        if change["type"] == "delete":
+            current = Version(time, None, False)
+        else:
+            old = current.tags or {}
+            tags = {*old, *change["tags"]} if change.get("append") else change["tags"]
+            tags = old if len(set(tags)) > MOST_TAGS else tags
+            outranked = any(
+                other.get("private") and order(other) == order(change)
+                for other in changes
+                if other["run"] < change["run"]
+            )
+            private = change.get("private")
+            if private is None or (outranked and not private):
+                private = current.private
+            current = Version(time, {tag: old.get(tag, time) for tag in tags}, private)
+        found.append(current)
+    # Turning private reaches back to the last deletion.
+    for later, earlier in zip(found[::-1], found[-2::-1], strict=False):
+        earlier.private |= later.private and earlier.tags is not None
+    return found
+
+
+def all_versions(events):
+    changes = {}
     for event in events:
-        if "id" in event:
-            if event["id"] in ids:
-                continue
-            ids.add(event["id"])
-        watermark = max(watermark, event["time"])
-        closed = [e for e in kept if e["user"] == event["user"] and e["time"] < watermark]
-        erasures = [e["time"] for e in closed if e["type"] == "erase"]
-        erased_until = max(erasures, default=-math.inf)
-        spammer = any(e["type"] == "spam" and e["time"] > erased_until for e in closed)
-        if event["time"] > erased_until and (not spammer or event["type"] == "erase"):
-            kept.append({**event, "time": watermark, "late": event["time"] < watermark})
-    return kept
+        if event["type"] in ("post", "delete"):
+            changes.setdefault((event["user"], event["resource"]), []).append(event)
+    return {key: versions(each) for key, each in changes.items()}
 
 
-def known_before(events, time):
-    """The earlier events, less everything of users who were erased or flagged since."""
-    earlier = [e for e in events if e["time"] < time]
-    removals = [(e["user"], e["time"]) for e in earlier if e["type"] in ("spam", "erase")]
-    return [e for e in earlier if not any(e["user"] == u and e["time"] <= t for u, t in removals)]
+def exists(events, user, resource):
+    found = all_versions(e for e in events if e["user"] == user).get((user, resource))
+    return bool(found) and found[-1].tags is not None
 
 
-def posts_at(events, time):
-    """The posts that stood before `time`. `hidden` ones were private then or turned so later."""
-    posts, standing = {}, {}
-    for event in events:
-        key = event["user"], event.get("resource")
-        before = event["time"] < time
-        if event["type"] == "delete":
-            standing.pop(key, None)
-            if before:
-                posts.pop(key, None)
-        elif event["type"] == "post":
-            post = standing.setdefault(key, {"tags": {}, "private": False})
-            post["private"] = event.get("private", post["private"])
-            if before:
-                tags = [*post["tags"], *event["tags"]] if event.get("append") else event["tags"]
-                post["tags"] = {tag: post["tags"].get(tag, event["time"]) for tag in tags}
-                post["hidden"] = post["private"]
-                posts[key] = post
-            elif post["private"]:
-                post["hidden"] = True
-    return posts
-
-
-def visible(posts, viewer, owner=None, resource=None):
-    return [
-        tag
-        for (user, item), post in posts.items()
-        if owner in (None, user) and resource in (None, item)
-        if user == viewer or not post["hidden"]
-        for tag in post["tags"]
-    ]
+def assignments(posts, time, viewer, owner=None, resource=None):
+    """The tags, each with its time, that stood before `time` in the posts that `viewer` may see."""
+    found = []
+    for (user, item), history in posts.items():
+        if owner in (None, user) and resource in (None, item):
+            for version in [each for each in history if each.time < time][-1:]:
+                if version.tags and (user == viewer or not version.private):
+                    found += version.tags.items()
+    return found
 
 
 def is_member(events, user, group):
+    """Leaving wins a tie."""
     changes = [e for e in events if (e["user"], e["type"]) == (user, "membership")]
-    changes = [e for e in changes if e["group"] == group]
-    return bool(changes) and all(
-        e.get("member", True) for e in changes if e["time"] == changes[-1]["time"]
-    )
+    left = [(e["time"], not e.get("member", True)) for e in changes if e["group"] == group]
+    return bool(left) and not max(left)[1]
 
 
-def yielded(events, view):
+def yielded(events, posts, view):
     tags = set(view.get("query", "").split()) - STOP_WORDS
     earlier = [e for e in events if e["time"] < view["time"]]
     if view["page"] == "tag":
@@ -88,8 +237,8 @@ def yielded(events, view):
                 by_group = "group" not in view or is_member(earlier, event["user"], view["group"])
                 tags.update(event["tags"] if by_owner and by_group else ())
     elif view["page"] != "search":
-        posts = posts_at(events, view["time"])
-        tags.update(visible(posts, view["user"], view.get("owner"), view.get("resource")))
+        where = view.get("owner"), view.get("resource")
+        tags.update(tag for tag, _ in assignments(posts, view["time"], view["user"], *where))
     return tags
 
 
@@ -97,50 +246,39 @@ def ranked(scores):
     return sorted(scores, key=lambda tag: (-scores[tag], tag))
 
 
+def visible(events, time):
+    """The earlier events of users who are not flagged."""
+    hidden = {e["user"] for e in events if e["type"] == "spam" and flagged(events, e["user"], time)}
+    return [e for e in events if e["time"] < time and e["user"] not in hidden]
+
+
 def suggestions(events, user, resource, time, window=60, n=6):
-    events = known_before(events, time)
-    posts = posts_at(events, time)
+    events = visible(events, time)
+    posts = all_versions(events)
 
     terms = {}
-    for (owner, _), post in posts.items():
-        for tag, assigned in post["tags"].items() if owner == user else ():
-            terms.setdefault(tag, []).append((time - assigned) ** -0.5)
+    for tag, assigned in assignments(posts, time, user, owner=user):
+        terms.setdefault(tag, []).append((time - assigned) ** -0.5)
     activation = {tag: math.fsum(values) for tag, values in terms.items()}
     total = math.fsum(term for values in terms.values() for term in values)
-    on_resource = Counter(visible(posts, user, resource=resource))
+    on_resource = Counter(tag for tag, _ in assignments(posts, time, user, resource=resource))
     mixed = {
         tag: (activation.get(tag, 0) / (total or 1) + on_resource[tag] / (on_resource.total() or 1))
         / 2
         for tag in {*activation, *on_resource}
     }
 
-    views = [e for e in events if e["type"] == "interaction" and e["user"] == user]
-    views = [e for e in views if (e["page"], e.get("owner")) != ("user", user)]
-    oldest = views[-n]["time"] if len(views) >= n else -math.inf
-    by_time, by_count = (
-        ranked(Counter(tag for e in views if e["time"] >= since for tag in yielded(events, e)))
-        for since in (time - window, oldest)
-    )
+    def last_requests(since):
+        recent = (view for view in views if view["time"] >= since)
+        return ranked(Counter(tag for view in recent for tag in yielded(events, posts, view)))
+
+    views = views_of(events, user)
+    lr_t = last_requests(time - window)
+    lr_n = last_requests(views[-n]["time"] if len(views) >= n else -math.inf)
     bll = ranked(activation)
-    hybrids = [first + [tag for tag in bll if tag not in first] for first in (by_time, by_count)]
-    lists = bll, by_time, by_count, *hybrids, ranked(mixed)
+    hybrids = [first + [tag for tag in bll if tag not in first] for first in (lr_t, lr_n)]
+    lists = bll, lr_t, lr_n, *hybrids, ranked(mixed)
     return {name: tags[:10] for name, tags in zip(NAMES, lists, strict=True)}
-
-
-def replay(events):
-    """Every scored post with its suggestions, and whether it is still in the totals at the end."""
-    events = admitted(events)
-    scored = []
-    for place, event in enumerate(events):
-        if event["type"] != "post" or event["late"] or not event["tags"]:
-            continue
-        user, resource, time = event["user"], event["resource"], event["time"]
-        so_far = known_before(events, time) + [e for e in events[:place] if e["time"] == time]
-        if (user, resource) not in posts_at(so_far, math.inf):
-            removals = [e for e in events if e["type"] in ("spam", "erase") and e["user"] == user]
-            counted = all(e["time"] < time for e in removals)
-            scored.append((event, suggestions(events, user, resource, time), counted))
-    return scored
 
 
 def metrics(pairs, k):

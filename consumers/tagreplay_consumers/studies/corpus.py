@@ -1,5 +1,6 @@
 """A data set as the offline protocols see it."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -22,7 +23,9 @@ class Corpus:
 
     def engine(self, recommenders: Mapping[str, Recommender], *, scoring: bool = True) -> Engine:
         owns = None if scoring else lambda user: False
-        return Engine(State(MemoryStore()), recommenders, self.cleaning, self.excluded, owns)
+        engine = Engine(State(MemoryStore()), recommenders, self.cleaning, self.excluded, owns)
+        engine.folksonomy.windows.most_views = math.inf
+        return engine
 
 
 def standing_posts(engine: Engine) -> Iterator[StoredPost]:

@@ -68,7 +68,7 @@ class Holdout:
             events = block.events
             if kept is not None:
                 events = list(training_events(events, kept, engine.folksonomy.cleaner.tags))
-            engine.step(events)
+            engine.step(events, explained_from=math.inf)
         self._engine = engine  # freeing it would take seconds
         self.rankings: dict[str, list[list[str]]] = {label: [] for label in recommenders}
         for post in self._tests:

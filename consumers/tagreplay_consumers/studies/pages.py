@@ -34,6 +34,7 @@ class Pages(Index):
 
     def open(self) -> None:
         self._pages: dict[str, _Page] = defaultdict(_Page)
+        self._time = -math.inf  # of the latest change
         self.hidings = 0
         self.hidden: dict[str | None, int] = {}  # the number of each name's last hiding
 
@@ -42,16 +43,20 @@ class Pages(Index):
         self.hidden |= dict.fromkeys(names, self.hidings)
 
     def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
-        hides = old and (new is None or (old.public and new.exists and not new.public))
-        if old and hides:
-            self.hide(old.user, old.resource)
-            self._pages.pop(old.user, None)
-        if new:
-            time, shown = new.versions[-1].time, new.tags if new.public else ()
-            if hides or (old and old.public and not set(old.tags).issubset(shown)):
-                self._pages[new.user] = _Page(time)
+        before, after = old.versions if old else (), new.versions if new else ()
+        # A turn to private, a re-export and a lifted flag all change what was seen earlier.
+        added = {version.time for version in after[len(before) :]}
+        hides = after[: len(before)] != before or len(added) > 1 or min(added) < self._time
+        self._time = max([self._time, *added])
+        if hides and (post := old or new):
+            self.hide(post.user, post.resource)
+            self._pages[post.user] = _Page(self._time)
+        elif new:
+            shown = new.tags if new.public else ()
+            if old and old.public and not set(old.tags).issubset(shown):
+                self._pages[new.user] = _Page(self._time)
             else:
-                self._pages[new.user].added.append((time, shown))
+                self._pages[new.user].added.append((self._time, shown))
 
     def seen(self, folksonomy: Folksonomy, view: Interaction) -> tuple[dict[str, None], int] | None:
         """A page's tags, and how many of them the view yields. None if it has lost one since."""

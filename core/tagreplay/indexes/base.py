@@ -32,7 +32,8 @@ class Index(ABC):
     def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
         """Unlearn `old` and learn `new`, two states of one post.
 
-        `old` is None for a first post, and `new` is None when its user is erased or flagged.
+        `old` is None for a first post and when its user's flag is lifted. `new` is None when its
+        user is erased or flagged.
         When the index is built from stored posts, they come user by user.
         """
 

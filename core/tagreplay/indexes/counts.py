@@ -7,6 +7,9 @@ from tagreplay.indexes.base import Index
 from tagreplay.posts import StoredPost
 from tagreplay.tallies import Tally
 
+_WIDE = 32  # tags
+_Posts = list[tuple[str, str]]  # their users and resources
+
 
 class _Tallies(Index):
     """Counts each post's tags under some keys."""
@@ -45,9 +48,20 @@ class UserCounts(_Tallies):
 
 
 class Cooccurrence(_Tallies):
-    """The public posts that carry each tag."""
+    """The public posts that carry each tag. Wide ones are listed, as their pairs are too many."""
 
     name = "cooccurrence"
 
+    def open(self) -> None:
+        super().open()
+        self.wide = self.table(_Posts, _Posts, "wide")  # by tag
+
     def keys(self, post: StoredPost) -> Iterable[str]:
-        return post.tags if post.public else ()
+        return post.tags if post.public and len(post.tags) <= _WIDE else ()
+
+    def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
+        super().update(old, new)
+        for post, change in (old, list.remove), (new, list.append):
+            if post and post.public and len(post.tags) > _WIDE:
+                for tag in post.tags:
+                    change(self.wide.edit(tag), (post.user, post.resource))

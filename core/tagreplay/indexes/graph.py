@@ -85,12 +85,14 @@ class Graph(Struct, array_like=True, dict=True):
     numbers: list[dict[str, int]] = []  # by kind of node
     sizes: list[int] = []
     edges: bytearray = bytearray()
+    # By user and resource: the post's edges among this many first ones are void.
+    removed: dict[int, int] = {}
 
     _built = cast("tuple[float, Matrices] | None", None)
 
     def before(self, time: float) -> Matrices | None:
         if self._built is None or self._built[0] != time:
-            edges = np.frombuffer(self.edges, _EDGE)
+            edges = self._standing()
             edges = edges[edges["time"] < time]
             if not len(edges):
                 return None
@@ -107,17 +109,28 @@ class Graph(Struct, array_like=True, dict=True):
                 self._built = None
 
     def remove(self, post: StoredPost) -> None:
+        key = self.numbers[USER][post.user] << 32 | self.numbers[RESOURCE][post.resource]
+        self.removed[key] = len(self.edges) // _EDGE.itemsize
+        if self._built and post.created < self._built[0]:
+            self._built = None
+
+    def purge(self) -> None:
+        """Drop the names that no assignment has, so that erasure leaves nothing."""
+        nodes, self._built = self._standing()["nodes"], None
+        for kind, numbers in enumerate(self.numbers):
+            used = set(nodes[:, kind].tolist())
+            self.numbers[kind] = {name: n for name, n in numbers.items() if n in used}
+
+    def _standing(self) -> NDArray[np.void]:
+        """The edges, after one pass for all removals since the last call."""
         edges = np.frombuffer(self.edges, _EDGE)
-        mine = edges["nodes"][:, USER] == self.numbers[USER][post.user]
-        edges = edges[
-            ~mine | (edges["nodes"][:, RESOURCE] != self.numbers[RESOURCE][post.resource])
-        ]
-        self.edges, self._built = bytearray(edges.tobytes()), None
-        # A name goes with its last assignment, so that erasure leaves nothing.
-        for kind, names in enumerate(([post.user], [post.resource], post.tags)):
-            for name in names:
-                if self.numbers[kind][name] not in edges["nodes"][:, kind]:
-                    del self.numbers[kind][name]
+        if self.removed:
+            keys, ends = np.array(sorted(self.removed.items())).T
+            posts = edges["nodes"][:, USER].astype(np.int64) << 32 | edges["nodes"][:, RESOURCE]
+            places = keys.searchsorted(posts) % len(keys)
+            edges = edges[(keys[places] != posts) | (np.arange(len(edges)) >= ends[places])]
+            self.edges, self.removed = bytearray(edges.tobytes()), {}
+        return edges
 
     def _number(self, kind: int, name: str) -> int:
         number = self.numbers[kind].setdefault(name, self.sizes[kind])
@@ -138,3 +151,6 @@ class Graphs(Index):
             self.graphs.edit("").remove(old)
         if new and new.public and new.tags:
             self.graphs.edit("").add(new)
+
+    def purge(self) -> None:
+        self.graphs.edit("").purge()

@@ -83,11 +83,11 @@ class Histories(Index):
             if old:
                 self.histories.remove(old.user)
         elif len(new.versions) == 1:
-            first = new.versions[0]
-            self.add(new.user, first.tags or (), first.time)
+            if self._counts(new):
+                self.add(new.user, new.tags, new.created)
         else:
-            added = new.assignments()
-            for tag, time in old.assignments().items() if old else ():
+            added = new.assignments() if self._counts(new) else {}
+            for tag, time in old.assignments().items() if old and self._counts(old) else ():
                 if added.get(tag) == time:
                     del added[tag]
                 else:
@@ -103,6 +103,9 @@ class Histories(Index):
             self.names.remove(code)
         self._named.clear()
 
+    def _counts(self, post: StoredPost) -> bool:
+        return True
+
     def _name(self, tag: str) -> bytes:
         """Keep the tag's name, and return its packed code."""
         code = code_of(tag)
@@ -110,3 +113,12 @@ class Histories(Index):
             self.names.put(code, tag)
             self._state.reverse_by(partial(self._named.pop, tag, None))
         return _pack_code(code)
+
+
+class PublicHistories(Histories):
+    """What the histories would be if nobody had private posts."""
+
+    name = "public-histories"
+
+    def _counts(self, post: StoredPost) -> bool:
+        return post.public

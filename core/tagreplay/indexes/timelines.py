@@ -1,7 +1,6 @@
 """Each user's posts in the order in which they were made."""
 
 from bisect import bisect_left, insort
-from operator import itemgetter
 
 from tagreplay.indexes.base import Index
 from tagreplay.posts import StoredPost
@@ -29,11 +28,6 @@ class Timelines(Index):
             return
         posts = self.timelines.edit(new.user)
         if old and old.tags:
-            place = bisect_left(posts, old.created, key=itemgetter(0))
-            place = posts.index(_entry(old), place)
-            if new.tags:
-                posts[place] = _entry(new)
-                return
-            del posts[place]
+            del posts[bisect_left(posts, _entry(old))]
         if new.tags:
-            insort(posts, _entry(new), key=itemgetter(0))
+            insort(posts, _entry(new))

@@ -29,6 +29,7 @@ class Query(Struct):
     title: str | None
     limit: int
     frozen: bool = False  # a holdout's: the state may reach past `time`
+    public: bool = False  # a learner's: as if the user had no private posts
     memo: dict[object, Any] = {}  # what recommenders have worked out for this query
 
     def ask(self, recommender: "Recommender") -> list[str]:
@@ -97,6 +98,8 @@ class Learner(Recommender, frozen=True):
         """What a public post teaches: a model's name, and data that holds no user or tag."""
         raise NotImplementedError
 
-    def train(self, folksonomy: Folksonomy, model: str, user: str, lesson: bytes) -> None:
+    def train(
+        self, folksonomy: Folksonomy, model: str, user: str, time: float, lesson: bytes
+    ) -> None:
         """Called once the post's timestamp has closed."""
         raise NotImplementedError

@@ -1,14 +1,17 @@
 """Base-level learning, alone and mixed with the resource's tags (Trattner et al., 2016)."""
 
 import math
+from functools import cache
 from itertools import pairwise
 from typing import Annotated, ClassVar
 
+import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from tagreplay.activation import ALL, Activations, FrozenActivations
 from tagreplay.codes import common_code
-from tagreplay.indexes import Histories, Index
+from tagreplay.indexes import Histories, Index, PublicHistories
 from tagreplay.indexes.counts import Cooccurrence, SiteCounts, UserCounts
 from tagreplay.ranking import by_score
 from tagreplay.recommenders.base import Query, Recommender
@@ -33,7 +36,7 @@ class Bll(Recommender, frozen=True):
     d: Decay = 0.5
 
     def suggest(self, query: Query) -> list[str]:
-        index = query.folksonomy.index(Histories)
+        index = query.folksonomy.index(PublicHistories if query.public else Histories)
         history = index.histories[query.user]
         if not history.uses:
             return []
@@ -85,17 +88,27 @@ class BllAcMpR(BllAc, frozen=True):
 
 def _associations(query: Query) -> dict[str, float]:
     """For the user's tags: their Jaccard overlap, in posts, with the resource's."""
-    scores: dict[str, float] = {}
-    if shares := query.resource_shares():
-        own = query.folksonomy.index(UserCounts).tallies[query.user].counts.keys()
-        rows = query.folksonomy.index(Cooccurrence).tallies
-        posts = query.folksonomy.index(SiteCounts).tallies[""].counts
-        for other, share in sorted(shares.items()):
-            row, size = rows[other].counts, rows[other].posts
-            for tag in row.keys() & own:
-                jaccard = row[tag] / (posts[tag] + size - row[tag])
-                scores[tag] = scores.get(tag, 0) + share * jaccard
-    return scores
+    folksonomy, shares = query.folksonomy, query.resource_shares()
+    if not shares:
+        return {}
+    own = {tag: n for n, tag in enumerate(folksonomy.index(UserCounts).tallies[query.user].counts)}
+    index, site = folksonomy.index(Cooccurrence), folksonomy.index(SiteCounts).tallies[""].counts
+    posts, scores = np.array([site.get(tag, 0) for tag in own]), np.zeros(len(own))
+
+    @cache
+    def own_tags_of(key: tuple[str, str]) -> NDArray[np.int32]:
+        post, found = folksonomy.post(*key), np.zeros(len(own), np.int32)
+        found[[own[tag] for tag in (post.tags if post else ()) if tag in own]] = 1
+        return found
+
+    for other in sorted(shares.keys() & site.keys()):
+        row, both = index.tallies[other].counts, np.zeros(len(own), np.int32)
+        common = row.keys() & own.keys()
+        both[[own[tag] for tag in common]] = [row[tag] for tag in common]
+        for key in index.wide[other]:
+            both += own_tags_of(key)
+        scores += shares[other] * (both / (posts + site[other] - both))
+    return {tag: score for tag, score in zip(own, scores.tolist(), strict=True) if score}
 
 
 def _mixed(query: Query, decay: float, bonus: dict[str, float]) -> list[str]:

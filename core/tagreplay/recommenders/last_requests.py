@@ -116,7 +116,7 @@ def ago(seconds: float) -> str:
 def _rank(query: Query, interactions: list[Interaction]) -> list[str]:
     if not interactions:
         return []
-    counts = candidates.count_candidates(query.folksonomy, interactions, query.limit)
+    counts = candidates.count_candidates(query.folksonomy, interactions, query.limit, query.public)
     return by_score(counts, query.limit)
 
 

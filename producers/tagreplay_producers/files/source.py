@@ -155,7 +155,11 @@ class Source:
         """The checked event, or None after rejecting the record. Every format's way to events."""
         try:
             latest = self.options.latest
-            fields["time"] = self.dates.checked(fields.get("time"), latest)
+            time = fields["time"] = self.dates.checked(fields.get("time"), latest)
+            given = fields.pop("modified", None) if fields.get("type") == "post" else None
+            if given not in (None, "", 0, "0"):
+                modified = self.dates.checked(given, latest)
+                fields["modified"] = modified if modified > time else None
             event = parse_event(fields, latest)
         except AmbiguityError as error:
             raise self.error(line, str(error)) from None

@@ -13,7 +13,7 @@ from tagreplay_producers.tabular.tables import Table, read_tables
 _MARK = re.compile(r"<!DOCTYPE\s+NETSCAPE-Bookmark|<DT>\s*<A\s[^<>]*ADD_DATE=", re.IGNORECASE)
 # Exporters leave the `&` of a URL bare, and `&copy=1` must not turn into a copyright sign.
 _BARE_AMPERSAND = re.compile(r"&(?![a-zA-Z]\w{0,30};|#\d{1,7};|#[xX]\w{1,6};)")
-_COLUMNS = ["user", "href", "adddate", "tags", "title", "private"]
+_COLUMNS = ["user", "href", "adddate", "modified", "tags", "title", "private"]
 _ARCHIVED = "linkding:archived"  # a flag that linkding exports among the tags
 
 
@@ -49,7 +49,8 @@ class _Links(HTMLParser):
         # Other links are part of a description.
         if tag == "a" and (self._previous == "dt" or "add_date" in given):
             row = {name: given.get(name) for name in ("href", "tags", "private")}
-            self.link = self.getpos()[0], {**row, "adddate": given.get("add_date"), "title": ""}
+            row |= {"adddate": given.get("add_date"), "modified": given.get("last_modified")}
+            self.link = self.getpos()[0], {**row, "title": ""}
         self._previous = tag
 
     def handle_data(self, data: str) -> None:

@@ -16,6 +16,8 @@ NAMES = {
     "docid contentid bookid url href link uri article document movie postid topicid id",
     "time": "time timestamp createdat created creationdate dateadded adddate addedat timeadded "
     "added datetime postedat posted taggedat published unixtime epoch ts date",
+    "modified": "modified modifiedat lastmodified datemodified updated updatedat lastupdated "
+    "dateupdated",
     "tags": "tags taglist tagnames keywords labels hashtags",
     "tag": "tag tagname tagvalue keyword label",
     "tagid": "tagid",

@@ -115,6 +115,8 @@ def _events(table: Table, titles: Lookup, tag_names: Lookup) -> Iterator[RawEven
                 title = cells.get("title") or (has_titles and titles.get(str(fields["resource"])))
                 if title := title.strip() if isinstance(title, str) else title:
                     fields["title"] = title
+                if "modified" in cells:
+                    fields["modified"] = cells["modified"]
                 if has_flags:
                     fields["private"] = private_flag(cells)
         except InputError as error:

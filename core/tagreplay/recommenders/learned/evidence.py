@@ -16,6 +16,8 @@ from tagreplay.recommenders.last_requests import LrT
 from tagreplay.recommenders.learned import personal, social, textual
 from tagreplay.recommenders.learned import pool as p
 from tagreplay.recommenders.learned.index import (
+    PUBLIC_POSTS,
+    PUBLIC_TAGS,
     RESOURCE_POSTS,
     SITE_TAGS,
     USER_POSTS,
@@ -32,7 +34,7 @@ VIEWS = 6
 _MOST_VIEWED = 48
 _BLL, _LR_T = Bll(), LrT()
 # The question: these fields, and then the codes of further candidates.
-_USER, _RESOURCE, _NOW, _COOCCURRENCE, _SITE, _ACTIVE, _SEEN, _VIEWED, _EXTRA = range(9)
+_POSTS, _TAGS, _RESOURCE, _NOW, _COOCCURRENCE, _SITE, _ACTIVE, _SEEN, _VIEWED, _EXTRA = range(10)
 
 
 def gather(
@@ -46,13 +48,15 @@ def gather(
         given += query.ask(_LR_T)[:6]
         seen = len(given)
         for view in reversed(folksonomy.windows.last(user, query.time, VIEWS)[-VIEWS:]):
-            given += listed_tags(folksonomy, view)
+            given += listed_tags(folksonomy, view, query.public)
         del given[_MOST_VIEWED:]
     viewed = len(given)
     if without != "titles":
         given += words(folksonomy.cleaner, query.title, resource)
+    own = 0 if without == "history" else common_code(user)
     question = (
-        0 if without == "history" else common_code(user),
+        own + (PUBLIC_POSTS if query.public else USER_POSTS),
+        own + (PUBLIC_TAGS if query.public else USER_TAGS),
         0 if without == "resource" or not resource else code_of(resource),
         *(int(1000 * max(query.time, -TIME_LIMIT)), without != "cooccurrence", without != "site"),
         *(active, seen, viewed, *extra),
@@ -81,8 +85,8 @@ def _gather(
     sheet: Matrix,
 ) -> int:
     """`cells` and `grid` are `pool` and `values` as arrays."""
-    user, now, terms = question[_USER], question[_NOW], SPELLING * question[_VIEWED]
-    posts, own = find(heap, user + USER_POSTS), find(heap, user + USER_TAGS)
+    now, terms = question[_NOW], SPELLING * question[_VIEWED]
+    posts, own = find(heap, question[_POSTS]), find(heap, question[_TAGS])
     tagged, site = find(heap, question[_RESOURCE] + RESOURCE_POSTS), find(heap, SITE_TAGS)
     if stuck(heap):
         return 0

@@ -15,14 +15,13 @@ from tagreplay.rows import Rows, tallies
 from tagreplay.rows.tallies import NOTE, OTHER_NOTE, count_post
 from tagreplay.rows.timelines import list_post
 
-# A row's key is a code or a hash plus one of these. Only a user's own rows hold private posts.
-USER_POSTS, RESOURCE_POSTS, DAY_POSTS = range(1, 4)  # timelines
-USER_TAGS, SITE_TAGS, WITH_WORD, WITH_TAG = range(4, 8)  # tallies of whole posts
-BY_STEM, BY_OPENING, BY_INITIAL, BY_PREFIX = range(8, 12)  # tallies of tags, by their spelling
+# A row's key is a code or a hash plus one of these. Only the USER rows hold private posts.
+USER_POSTS, PUBLIC_POSTS, RESOURCE_POSTS, DAY_POSTS = range(1, 5)  # timelines
+USER_TAGS, PUBLIC_TAGS, SITE_TAGS, WITH_WORD, WITH_TAG = range(5, 10)  # tallies of whole posts
+BY_STEM, BY_OPENING, BY_INITIAL, BY_PREFIX = range(10, 14)  # tallies of tags, by their spelling
 DAY = 86_400_000  # times are in milliseconds
 _MOST_TAGS = 32  # of a post, as their pairs are counted
-_OWN_JOBS, _POST_JOBS, _TAG_JOBS = 2, 5, 5
-_Habits = dict[str, bytearray]
+_OWN_JOBS, _POST_JOBS, _TAG_JOBS = 2, 7, 5
 
 
 class Associations(Index):
@@ -30,13 +29,9 @@ class Associations(Index):
 
     def open(self) -> None:
         self.rows = self._state.attach(table_prefix(self.name), Rows)
-        # What each ranker has noticed of a user.
-        self.habits = self.table(_Habits, _Habits, "habits", swell=2)
         self.pool = Pool()
 
     def update(self, old: StoredPost | None, new: StoredPost | None) -> None:
-        if old and not new:
-            self.habits.remove(old.user)
         for post, step in (old, -1), (new, 1):
             if post and post.tags:
                 self._count(post, step)
@@ -50,9 +45,10 @@ class Associations(Index):
     def _count(self, post: StoredPost, step: int) -> None:
         tags, terms = post.tags[:_MOST_TAGS], words(self.cleaner, post.title, post.resource)
         jobs = _POST_JOBS + _TAG_JOBS * len(tags) + len(terms) if post.public else _OWN_JOBS
+        name = code_of(f"{len(post.user)} {post.user}{post.resource}")
         self.rows.run(
             _COUNT.sized(8 * jobs),
-            array("q", (0, jobs, common_code(post.user), code_of(post.resource))),
+            array("q", (0, jobs, common_code(post.user), code_of(post.resource), name)),
             int(1000 * post.created),
             spell(tags + terms),
             array("q", bytes(8 * len(tags))),
@@ -77,8 +73,10 @@ def _count(heap: Ints, task: Ints, time: int, spelled: Ints, tags: Ints, step: i
             key, name = (
                 (user + USER_POSTS, resource),
                 (user + USER_TAGS, 0),
+                (user + PUBLIC_POSTS, resource),
+                (user + PUBLIC_TAGS, 0),
                 (resource + RESOURCE_POSTS, user),
-                (day_key(time // DAY), user ^ resource),
+                (day_key(time // DAY), task[4]),
                 (SITE_TAGS, 0),
             )[job]
         elif number >= len(tags):

@@ -32,13 +32,18 @@ _TRUSTED = (
 # Habits are fading sums: of each followed column over the candidates and over the chosen ones, and
 # of the posts, their tags, and those tags that no source offered.
 _MEMORY = 0.9
-_POSTS, _TAGS, _UNOFFERED, HABITS = range(2 * FOLLOWED, 2 * FOLLOWED + 4)
+_POSTS, _TAGS, _UNOFFERED = range(2 * FOLLOWED, 2 * FOLLOWED + 3)
+# So that no one user can steer the weights, each has credit for some steps. It comes back with
+# other users' lessons and with the seconds. The habits end with it, as of the last lesson.
+_CREDIT, _SHARE, _PACE = 32, 0.25, 10
+_SPENT, _OFFERED, _TIME, HABITS = range(_UNOFFERED + 1, _UNOFFERED + 5)
 
 
 class Network(Struct, array_like=True, dict=True):
     """Trained by AdaGrad on the logistic loss."""
 
     values: bytearray = bytearray()  # the weights, and their summed squared gradients
+    offered: int = 0  # the number of lessons, whether it took them or not
 
     @cached_property
     def _arrays(self) -> Matrix:
@@ -62,12 +67,17 @@ class Network(Struct, array_like=True, dict=True):
         unoffered = _PREDICT.sized(100)(self._arrays, pool.sheet, pool.layers, sums, chances)
         return chances.tolist(), unoffered
 
-    def train(self, pool: Pool, lesson: bytes, habits: bytearray) -> None:
-        """Take one step, and bring the user's habits up to date."""
+    def train(self, pool: Pool, lesson: bytes, habits: bytearray, time: float) -> None:
+        """Bring the user's habits up to date, and take one step if the user has credit left."""
         cells = memoryview(lesson).cast("d")
         pool.flat_sheet[: len(cells)] = cells
         size, sums = len(cells) // (COLUMNS + 1) - 1, memoryview(habits).cast("d")
-        _TRAIN.sized(200)(self._arrays, pool.sheet, pool.layers, sums, size)
+        earned = (self.offered - sums[_OFFERED]) * _SHARE + (time - sums[_TIME]) / _PACE
+        spent = max(sums[_SPENT] - earned, 0) if sums[_SPENT] else 0
+        taken = spent + 1 <= _CREDIT
+        self.offered += 1
+        sums[_SPENT], sums[_OFFERED], sums[_TIME] = spent + taken, self.offered, time
+        _TRAIN.sized(200)(self._arrays, pool.sheet, pool.layers, sums, size, taken)
 
 
 @helper
@@ -101,7 +111,12 @@ def _predict(
     return unoffered
 
 
-def _train(arrays: Matrix, sheet: Matrix, layers: Matrix, habits: Floats, size: int) -> None:
+def _train(
+    arrays: Matrix, sheet: Matrix, layers: Matrix, habits: Floats, size: int, taken: bool
+) -> None:
+    _notice(sheet, size, layers[0, :2, :COLUMNS], habits)
+    if not taken:
+        return
     weights, squares = arrays[0], arrays[1]
     units, passed, gradient = layers[0, :size], layers[1, :size], layers[3, : _OUTPUT + 1]
     errors = layers[2, :size, :1]
@@ -120,12 +135,11 @@ def _train(arrays: Matrix, sheet: Matrix, layers: Matrix, habits: Floats, size: 
         for unit in every(UNITS):
             squares[row, unit] += gradient[row, unit] * gradient[row, unit]
             weights[row, unit] -= _RATE * gradient[row, unit] / np.sqrt(squares[row, unit])
-    _notice(sheet, size, layers[0, :2, :COLUMNS], habits)
 
 
 @helper
 def _notice(sheet: Matrix, size: int, sums: Matrix, habits: Floats) -> None:
-    for cell in range(HABITS):
+    for cell in range(_SPENT):
         habits[cell] *= _MEMORY
     habits[_POSTS] += 1
     habits[_TAGS] += sheet[0, COLUMNS]

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tagreplay.codes import code_of, common_code
 from tagreplay.folksonomy import Folksonomy
-from tagreplay.indexes import Histories, Index, UserPages
+from tagreplay.indexes import Histories, Index, PublicHistories, UserPages
 from tagreplay.kernels import Floats
 from tagreplay.partitioning import partition_of
 from tagreplay.recommenders.base import Learner, Query, Suggestion
@@ -28,7 +28,7 @@ from tagreplay.recommenders.learned.words import CODE, SPELLING, hash_of, spell
 from tagreplay.state.tables import Table
 
 _LONGEST = 5
-_INDEXES = Histories, UserPages, Associations
+_INDEXES = Histories, PublicHistories, UserPages, Associations
 _WIDTH = COLUMNS + 1
 _NO_HABITS = bytearray(8 * HABITS)
 
@@ -82,6 +82,9 @@ class Learned(Learner, frozen=True):
         return reason(query, tag, ranking.sheet[start : start + COLUMNS], ranking.previous_time)
 
     def lesson(self, query: Query, tags: tuple[str, ...]) -> tuple[str, bytes] | None:
+        if query.folksonomy.accounts[query.user].private:
+            # The weights are shared, so they must not depend on anyone's private posts.
+            query = structs.replace(query, public=True, memo={})
         ranking = self._ranking(query)
         codes, sheet = ranking.codes, ranking.sheet
         if not codes:
@@ -91,12 +94,14 @@ class Learned(Learner, frozen=True):
             sheet[_WIDTH * (1 + codes.index(code)) + COLUMNS] = 1
         return self._model(query), sheet.tobytes()
 
-    def train(self, folksonomy: Folksonomy, model: str, user: str, lesson: bytes) -> None:
+    def train(
+        self, folksonomy: Folksonomy, model: str, user: str, time: float, lesson: bytes
+    ) -> None:
         index = folksonomy.index(Associations)
-        habits = index.habits.edit(user)
+        habits = folksonomy.habits.edit(user)
         if self.without not in habits:
             habits[self.without] = _NO_HABITS.copy()
-        _networks(folksonomy).edit(model).train(index.pool, lesson, habits[self.without])
+        _networks(folksonomy).edit(model).train(index.pool, lesson, habits[self.without], time)
 
     def _length(self, best: list[tuple[float, str]], expected: float) -> int:
         """The length s that maximises Σ 2p / (s + n), where a hit is one of the n true tags."""
@@ -121,7 +126,7 @@ class Learned(Learner, frozen=True):
         index, names = folksonomy.index(Associations), folksonomy.index(Histories).names
         # The evidence is the same however many tags are asked for.
         codes, given = gather(index, query.deeper(10 - query.limit), self.without, extra)
-        pool, habits = index.pool, index.habits[query.user].get(self.without, _NO_HABITS)
+        pool, habits = index.pool, folksonomy.habits[query.user].get(self.without, _NO_HABITS)
         network = _networks(folksonomy)[self._model(query)]
         chances, unoffered = network.predict(pool, len(codes), habits)
         floor = sorted(chances)[-depth] if len(chances) > depth else 0
