@@ -26,7 +26,7 @@ def viewing(directory: Path) -> Iterator[tuple[RocksView, list[Entry]]]:
     """The state as of its last commit, and the events that were acknowledged since."""
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
-            # The journal is read first: whatever leaves it meanwhile is in the commit.
+            # The write-ahead log is read first: what leaves it meanwhile is in the commit.
             entries = read_entries(directory)
             view = RocksView(directory)
             break

@@ -13,7 +13,7 @@ from tagreplay.errors import StateError
 from tagreplay.private_files import owner_only, private_folder, remove_abandoned, scratch_folder
 from tagreplay.state.tables import Write
 
-JOURNAL = "journal"
+WRITE_AHEAD_LOG = "journal"
 WITNESS = "written"
 _CONFIG = "rocksdict-config.json"  # rocksdict rewrites it on opening, even only to read
 _LARGEST_BATCH = 4 << 20
@@ -24,7 +24,7 @@ class RocksStore:
     """State in a directory, or in a temporary one that `close` removes."""
 
     def __init__(self, directory: str | Path | None = None, *, recovering: bool = False) -> None:
-        """With `recovering`, the caller takes care of what a killed server left in its journal."""
+        """With `recovering`, the caller takes care of a killed server's write-ahead log."""
         self.temporary = directory is None
         self._scratch = ExitStack()
         self.directory = Path(directory or self._scratch.enter_context(scratch_folder()))
@@ -46,11 +46,11 @@ class RocksStore:
         if self._db.latest_sequence_number() < written or self._ingested < ingested:
             self._db.close()
             raise StateError(f"the state {self.directory} is damaged: its last commits are missing")
-        journal = self.directory / JOURNAL
-        if not recovering and journal.exists() and journal.stat().st_size:
+        log = self.directory / WRITE_AHEAD_LOG
+        if not recovering and log.exists() and log.stat().st_size:
             self._db.close()
             raise StateError(
-                f"the state {self.directory} has acknowledged events in its journal: "
+                f"the state {self.directory} has acknowledged events in `journal`: "
                 "start and stop `tagreplay serve` on it first"
             )
 

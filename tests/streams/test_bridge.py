@@ -211,7 +211,7 @@ def test_foreign_topic_with_bad_late_and_redelivered_records(tmp_path, topics):
     totals, lines = results(tmp_path, "monitor", "--until-end", *topics.options)
     counts = [totals[name] for name in ("events", "posts", "late", "repeated", "rejected")]
     assert counts == [4, 2, 1, 1, 2]
-    assert lines[-1]["suggested"]["bll"] == ["late", "x"]
+    assert lines[-1]["suggested"]["bll"] == ["x", "late"]
     letters = [json.loads(record.value) for record in topics.read("dead-letters")]
     assert [(letter["offset"], letter["cause"][:8]) for letter in letters] == [
         (1, "not JSON"),

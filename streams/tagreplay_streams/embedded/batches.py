@@ -23,7 +23,7 @@ from tagreplay_streams.embedded.write_ahead_log import (
     read_entries,
     uncommitted,
 )
-from tagreplay_streams.store import JOURNAL
+from tagreplay_streams.store import WRITE_AHEAD_LOG
 
 _REMEMBERED = 1 << 16  # events whose occurrences are counted: equal ones come close together
 
@@ -108,7 +108,7 @@ class Batches:
 
 def recover(pipeline: Pipeline, directory: Path) -> None:
     """Learn and commit what a killed server had acknowledged. It comes before any other event."""
-    if (directory / JOURNAL).exists():
+    if (directory / WRITE_AHEAD_LOG).exists():
         batches = Batches(pipeline)
         for entry in uncommitted(read_entries(directory), pipeline.state):
             batches.take(entry)

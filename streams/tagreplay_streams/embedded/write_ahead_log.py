@@ -18,7 +18,7 @@ from tagreplay.errors import StateError
 from tagreplay.events import Event
 from tagreplay.live_time import SiteClock, Stamps
 from tagreplay.state.tables import State, Table
-from tagreplay_streams.store import JOURNAL
+from tagreplay_streams.store import WRITE_AHEAD_LOG
 
 _HEADER = struct.Struct("!II")  # length and checksum
 
@@ -54,7 +54,7 @@ def positions(state: State) -> Table[str, Position]:
 
 def read_entries(directory: Path) -> list[Entry]:
     """All but a last one that a crash tore, which was never acknowledged."""
-    path, entries, place = directory / JOURNAL, [], 0
+    path, entries, place = directory / WRITE_AHEAD_LOG, [], 0
     data = path.read_bytes() if path.exists() else b""
     while place + _HEADER.size <= len(data):
         length, checksum = _HEADER.unpack_from(data, place)
@@ -63,7 +63,7 @@ def read_entries(directory: Path) -> list[Entry]:
         if record and zlib.crc32(record) == checksum:
             entries.append(msgspec.msgpack.decode(record, type=Entry))
         elif data[place:].strip(b"\0"):
-            raise StateError(f"the state {directory} is damaged: its journal has a bad record")
+            raise StateError(f"the state {directory} is damaged: `journal` has a bad record")
         else:
             break
     return entries
@@ -74,7 +74,7 @@ def uncommitted(entries: Iterable[Entry], state: State) -> list[Entry]:
     last = positions(state)[""].number
     lacking = [entry for entry in entries if entry.number > last]
     if any(entry.number != number for number, entry in enumerate(lacking, last + 1)):
-        raise StateError("the state is damaged: its journal does not follow its last commit")
+        raise StateError("the state is damaged: `journal` does not follow its last commit")
     return lacking
 
 
@@ -82,7 +82,9 @@ class WriteAheadLog:
     """The file, open for appending."""
 
     def __init__(self, directory: Path) -> None:
-        self._file = os.open(directory / JOURNAL, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        self._file = os.open(
+            directory / WRITE_AHEAD_LOG, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600
+        )
         folder = os.open(directory, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)

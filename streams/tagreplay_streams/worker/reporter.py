@@ -20,16 +20,16 @@ class Reporter:
         self._when_current = Cadence(0.03, share=0.15)
         self._when_behind = Cadence(0.5, share=0.02)
 
-    def offer(self, stage: EvaluatorProcessor | None, *, backlog: bool) -> None:
+    def offer(self, processor: EvaluatorProcessor | None, *, backlog: bool) -> None:
         if self._sending:
             if not self._sending.done():
                 return
             self._sending.result()  # raises if it failed
-        if stage is None or (stage.unreported is None and not stage.overview_due):
+        if processor is None or (processor.unreported is None and not processor.overview_due):
             return
-        behind = backlog or time.time() - (stage.unreported or 0) > _BEHIND
+        behind = backlog or time.time() - (processor.unreported or 0) > _BEHIND
         cadence = self._when_behind if behind else self._when_current
-        if cadence.due or stage.final:
+        if cadence.due or processor.final:
             with cadence.working():
-                metrics = stage.metrics()
+                metrics = processor.metrics()
             self._sending = asyncio.create_task(self._send(metrics))
