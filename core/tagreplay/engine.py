@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from tagreplay import feed, personal
 from tagreplay.errors import InputError, SettingsError, quoted
@@ -30,31 +30,7 @@ from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import INSTANT
 from tagreplay.windows import without_owner
 
-
-class Withdrawal(Struct, array_like=True, tag=1, gc=False):
-    """The user was erased or flagged as spam, and their posts so far leave the totals."""
-
-    time: float
-    user: str
-
-
-Output = Prediction | Withdrawal
 _PRUNE_AFTER = 4096  # events
-
-
-def as_columns(outputs: Sequence[Output]) -> Predictions:
-    posts: list[Prediction] = []
-    feed: list[Prediction] = []
-    withdrawals = []
-    for output in outputs:
-        if isinstance(output, Prediction):
-            posts.append(output)
-            feed += [output] * (not output.private)
-        else:
-            withdrawals.append((len(posts), output.user))
-            feed = []
-    labels = list(posts[0].suggested) if posts else []
-    return Predictions.of(labels, posts, None, withdrawals, feed, bool(withdrawals))
 
 
 @dataclass(slots=True)
