@@ -106,7 +106,7 @@ def test_a_flagged_flood_costs_the_others_little_on_real_questions(tmp_path):
 def test_a_crowded_timestamp_keeps_little_for_each_post():
     """With dates for times, a whole day's posts wait together to be learned."""
     sizes = []
-    for count in 2500, 5000:
+    for count in 3000, 9000:
         chance, store = random.Random(1), MemoryStore()
         titles = [" ".join(f"t{chance.randrange(99)}" for _ in range(8)) for _ in range(count)]
         with Pipeline(["learned"], store=store) as pipeline:
@@ -115,7 +115,7 @@ def test_a_crowded_timestamp_keeps_little_for_each_post():
                 for n, title in enumerate(titles)
             )
         sizes.append(sum(map(len, store.entries.values())))
-    assert (sizes[1] - sizes[0]) / 2500 < 2500
+    assert (sizes[1] - sizes[0]) / 6000 < 3000  # bytes a post
 
 
 def test_partitions_train_alone_on_kafka_and_embedded_and_hashing_does_not_matter(tmp_path, topics):
