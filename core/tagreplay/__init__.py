@@ -3,9 +3,8 @@
 from tagreplay.errors import InputError, SettingsError, StateError, TagreplayError
 from tagreplay.evaluation.totals import Report
 from tagreplay.events import Concept, Delete, Erase, Interaction, Membership, Post, Request, Spam
-from tagreplay.indexes import Index
+from tagreplay.folksonomy.indexes import Index, StoredPost
 from tagreplay.pipeline import Pipeline
-from tagreplay.posts import StoredPost
 from tagreplay.predictions import Prediction
 from tagreplay.recommenders import Query, Recommender, Suggestion
 from tagreplay.text.cleaning import Cleaning

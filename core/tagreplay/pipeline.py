@@ -17,7 +17,6 @@ from tagreplay.experiments.feedback import Feedback, feedback_on, public_posts_h
 from tagreplay.experiments.impressions import DEFAULT_ENTRIES, ImpressionLog
 from tagreplay.experiments.mentions import Mentions
 from tagreplay.experiments.pseudonyms import pseudonyms
-from tagreplay.indexes import Index
 from tagreplay.partitioning import Partition
 from tagreplay.predictions import Prediction, Predictions
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, line_up
@@ -53,7 +52,6 @@ class Pipeline:
         exclude_users: str | Collection[str] = (),
         window: float = DEFAULT_WINDOW,
         cache_mb: float = DEFAULT_CACHE_MB,
-        indexes: Collection[type[Index]] = (),
         partitions: int = 1,
         partition: Partition | None = None,
         log_entries: int = DEFAULT_ENTRIES,
@@ -79,7 +77,6 @@ class Pipeline:
                 cleaning or Cleaning(),
                 [exclude_users] if isinstance(exclude_users, str) else [*map(str, exclude_users)],
                 partition.owns if partition else None,
-                indexes,
                 partitions,
             )
             self.evaluator = Evaluator(self.state, window)
@@ -132,10 +129,8 @@ class Pipeline:
             return []
         return self._take_waiting().rows()
 
-    def take(
-        self, block: Block, explained_from: float = -math.inf, scored_from: float = math.inf
-    ) -> Predictions:
-        """The step of every mode. See `Engine.step` for the two times."""
+    def take(self, block: Block, scored_from: float = math.inf) -> Predictions:
+        """The step of every mode. See `Engine.step` for `scored_from`."""
         engine, log = self.engine, self.log
         self._torn = True
         # What the block removes can be looked up only before the engine has taken it.
@@ -143,7 +138,7 @@ class Pipeline:
             log.erase(Mentions(erased, engine.sole_tags(erased), engine.cleaner, self.site))
         hidden = public_posts_hidden_by(block, engine, self._partition) if self._feedback else []
 
-        predictions = engine.step(block.events, explained_from, scored_from)
+        predictions = engine.step(block, scored_from)
 
         if self._partition is None:
             self.evaluator.add(predictions)
@@ -204,7 +199,6 @@ class Pipeline:
         """
         engine = self.engine
         self._torn = True
-        engine.end_preview()  # or it would take back what step 2 puts into the state
         # 1. The impression log. Events that come again find its trials closed and its entries gone.
         self.log.commit()
         # 2. The mode makes its output durable, and puts its position into the state's next write.

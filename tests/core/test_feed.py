@@ -19,15 +19,15 @@ def test_it_leaves_out_what_may_come_from_private_posts_and_views():
         Pipeline(NAMES),
         post(1, "bob", "elsewhere", "common known sought"),
         post(1, "bob", "r", "given"),
-        post(2, "ann", "r1", "hidden known given chosen titled own", private=True),
+        post(2, "ann", "r1", "hidden known given chosen entitled own", private=True),
         post(3, "ann", "r2", "own"),
         view(4, "ann", "search", query="unheard sought given"),
-        post(5, "ann", "r", "chosen", title="Titled"),
+        post(5, "ann", "r", "chosen", title="Entitled"),
     )
     assert [each.time for each in found.feed] == [1, 1, 3, 5]
     made, shown = found.rows()[-1], found.feed[-1]
     assert {"hidden", "known"} < {*made.suggested["bll"]}
-    assert shown.suggested["bll"] == ["own", "chosen", "given", "titled"]
+    assert shown.suggested["bll"] == ["own", "chosen", "entitled", "given"]
     assert shown.suggested["lr-t"] == ["given"]
     assert shown.suggested["mp"] == ["common", "given", "own"]
     assert not {"hidden", "known", "unheard", "sought"} & {*shown.suggested["learned-full"]}

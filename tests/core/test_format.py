@@ -3,10 +3,11 @@
 import json
 from unittest.mock import patch
 
+from tagreplay.manifest import FORMAT
+
 from support import DATA, SIX, event, post, view
 from tagreplay import Pipeline
 from tagreplay.events import parse_event
-from tagreplay.manifest import FORMAT
 from tagreplay.state.tables import MemoryStore
 from tagreplay_producers.ordering.traffic import Traffic
 from tagreplay_streams.embedded.replay import Replay

@@ -5,11 +5,11 @@ import random
 
 import numpy as np
 import pytest
+from tagreplay.tallies import Tally
 
 import transcription
 from support import post, titled_events
 from tagreplay import Pipeline, kernels
-from tagreplay.tallies import Tally
 
 
 def test_the_suite_checks_bounds():
@@ -31,7 +31,7 @@ def crowded_posts(count):
 def test_compiled_and_interpreted_kernels_give_the_same_bits(monkeypatch):
     found = []
     for budget in 0, math.inf:
-        monkeypatch.setattr(kernels, "BUDGET", budget)
+        monkeypatch.setattr(kernels.functions, "BUDGET", budget)
         with Pipeline(["bll+mp-r", "learned"]) as pipeline:
             predictions = pipeline.feed([*crowded_posts(60), *titled_events(4, 1500)])
             found.append((predictions, [pipeline.advise(user, user, "1 2") for user in "0123"]))

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import msgspec
-
 from tagreplay.manifest import Manifest, stored_counts
 from tagreplay.moment import Moment
+
 from tagreplay.state.tables import State
 from tagreplay.times import format_time
 from tagreplay_consumers.reports.terminal import printable

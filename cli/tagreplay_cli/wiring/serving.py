@@ -10,9 +10,8 @@ from prometheus_client import CollectorRegistry
 
 from tagreplay import kernels
 from tagreplay.errors import SettingsError
-from tagreplay.events import Post
+from tagreplay.events import Erase, Post
 from tagreplay.experiments.impressions import DEFAULT_ENTRIES
-from tagreplay.personal import Profiles
 from tagreplay.pipeline import Pipeline
 from tagreplay.recommenders import Recommender
 from tagreplay_cli.settings import Settings
@@ -58,7 +57,7 @@ class Service:
         """What the API needs of a pipeline."""
         remotes = self._trials and self._trials.remotes
         feedback = remotes.tell if remotes and remotes.addresses else None
-        return {"indexes": [Profiles], "log_entries": self._log_entries, "feedback": feedback}
+        return {"log_entries": self._log_entries, "feedback": feedback}
 
     def start(
         self,
@@ -97,4 +96,8 @@ def warm_up(recommenders: Mapping[str, Recommender]) -> None:
         pipeline.feed(events)
         for post in [event for event in events if isinstance(event, Post)][-5:]:
             for label in recommenders:
-                pipeline.advise(post.user, post.resource, post.title, recommender=label)
+                pipeline.advise(post.user, post.resource, "Unheard-of", recommender=label)
+    pipeline.engine.similar_users(post.user, 1)
+    pipeline.engine.sole_tags([post.user])
+    pipeline.feed([Erase(pipeline.engine.watermark, post.user)])
+    pipeline.close()

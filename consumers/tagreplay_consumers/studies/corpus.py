@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tagreplay.blocks import Block
 from tagreplay.engine import Engine
-from tagreplay.posts import StoredPost
+from tagreplay.folksonomy.indexes import StoredPost
 from tagreplay.recommenders import Recommender
 from tagreplay.state.tables import MemoryStore, State
 from tagreplay.text.cleaning import Cleaning

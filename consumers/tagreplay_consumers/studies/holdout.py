@@ -6,15 +6,15 @@ from pathlib import Path
 from statistics import fmean
 
 from msgspec import structs
+from tagreplay.windows import Reach
 
 from tagreplay.errors import InputError
 from tagreplay.evaluation.metrics import Tally, f_of_means, outcome, precision, recall
 from tagreplay.events import Post
-from tagreplay.posts import StoredPost
+from tagreplay.folksonomy.indexes import StoredPost
 from tagreplay.predictions import MAX_K
 from tagreplay.private_files import owner_only
 from tagreplay.recommenders import Learner, Recommender
-from tagreplay.windows import Reach
 from tagreplay_consumers.studies.corpus import Corpus, standing_posts
 from tagreplay_consumers.studies.findings import Findings, Plot, Section
 from tagreplay_consumers.studies.splitting import (

@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
-
 from tagreplay.candidates import count_candidates
+
 from tagreplay.events import Interaction
 from tagreplay.folksonomy import Folksonomy
-from tagreplay.indexes import Index
-from tagreplay.posts import StoredPost
+from tagreplay.folksonomy.indexes import Index, StoredPost
 
 _ALL = 1 << 30
 

@@ -8,17 +8,17 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from tagreplay.windows import Reach
 
 from tagreplay import candidates
 from tagreplay.errors import InputError
 from tagreplay.evaluation.metrics import f_score
 from tagreplay.events import Interaction
-from tagreplay.indexes import Index
+from tagreplay.folksonomy.indexes import Index
 from tagreplay.predictions import Prediction
 from tagreplay.recommenders import Query, Recommender
 from tagreplay.recommenders.bll import Bll
 from tagreplay.times import DAY, HOUR
-from tagreplay.windows import Reach
 from tagreplay_consumers.studies.corpus import Corpus, standing_posts
 from tagreplay_consumers.studies.grid import SHOWN, Grid, Numbers
 from tagreplay_consumers.studies.pages import Pages

@@ -8,7 +8,7 @@ from itertools import groupby
 from msgspec import structs
 
 from tagreplay.events import Event, Post
-from tagreplay.posts import StoredPost
+from tagreplay.folksonomy.indexes import StoredPost
 
 Key = tuple[str, str]
 Assignments = dict[Key, frozenset[str]]

@@ -8,7 +8,7 @@ import msgspec
 
 from tagreplay.events import RawEvent
 from tagreplay.experiments.impressions import Click
-from tagreplay.personal import Ranking
+from tagreplay.recommenders.personal import Ranking
 from tagreplay_consumers.web import schema
 from tagreplay_consumers.web.replies import MAX_BATCH
 

@@ -6,8 +6,8 @@ from msgspec import Meta, Struct
 
 from tagreplay.events import MAX_TAG, Name, Text
 from tagreplay.experiments.impressions import Entry
-from tagreplay.personal import SimilarUser
 from tagreplay.recommenders import Suggestion
+from tagreplay.recommenders.personal import SimilarUser
 
 Limit = Annotated[int, Meta(ge=1, le=100)]
 Id = Annotated[int, Meta(ge=0, le=2**53)]

@@ -7,7 +7,7 @@ import msgspec
 
 from tagreplay.errors import SettingsError, quoted
 from tagreplay.recommenders.attributes import ONLY_TABLES
-from tagreplay.recommenders.base import Learner, Query, Recommender, Suggestion
+from tagreplay.recommenders.base import Query, Recommender, Suggestion
 from tagreplay.recommenders.bll import Bll, BllAc, BllAcMpR, BllMpR
 from tagreplay.recommenders.graph import CfUr, CfUt, FolkRank
 from tagreplay.recommenders.last_requests import LrN, LrNBll, LrT, LrTBll
@@ -18,7 +18,6 @@ from tagreplay.times import parse_duration
 __all__ = [
     "BUILT_IN",
     "DEFAULT_LINE_UP",
-    "Learner",
     "Query",
     "Recommender",
     "Suggestion",

@@ -6,11 +6,10 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, structs
 
-from tagreplay.folksonomy import Folksonomy
-from tagreplay.indexes import Index
-from tagreplay.windows import Reach
-
-_DEPTH_FOR_PREFIX = 2000
+from tagreplay.folksonomy.indexes import Index
+from tagreplay.folksonomy.interactions import Reach
+from tagreplay.folksonomy.view import Folksonomy
+from tagreplay.recommenders.asking import DEPTH_FOR_PREFIX, Asker, Recipe
 
 
 class Suggestion(Struct, frozen=True):
@@ -23,13 +22,13 @@ class Query(Struct):
     """A user is about to tag a resource. The tags they will choose are not here."""
 
     folksonomy: Folksonomy
+    asker: Asker
     time: float
     user: str
     resource: str | None
     title: str | None
     limit: int
     frozen: bool = False  # a holdout's: the state may reach past `time`
-    public: bool = False  # a learner's: as if the user had no private posts
     memo: dict[object, Any] = {}  # what recommenders have worked out for this query
 
     def ask(self, recommender: "Recommender") -> list[str]:
@@ -41,7 +40,9 @@ class Query(Struct):
 
     def resource_counts(self) -> Counter[str]:
         """How often each tag is assigned to the resource, in posts that the user may see."""
-        return self.folksonomy.resources[self.resource or ""].counts(self.user)
+        if Counter not in self.memo:
+            self.memo[Counter] = self.folksonomy.resource_counts(self.resource, self.user)
+        return Counter(self.memo[Counter])
 
     def resource_shares(self) -> dict[str, float]:
         counts = self.resource_counts()
@@ -79,7 +80,7 @@ class Recommender(Struct, frozen=True, forbid_unknown_fields=True):
 
         Unless a recommender knows better, a tag's score is the reciprocal of its rank.
         """
-        deeper = query.deeper(_DEPTH_FOR_PREFIX if prefix else len(chosen))
+        deeper = query.deeper(DEPTH_FOR_PREFIX if prefix else len(chosen))
         tags = [t for t in deeper.shown(self) if t.startswith(prefix) and t not in chosen]
         return [
             Suggestion(tag, 1 / rank, self.reason(deeper, tag))
@@ -91,15 +92,24 @@ class Recommender(Struct, frozen=True, forbid_unknown_fields=True):
         return self.because or f"suggested by {self.name}"
 
 
-class Learner(Recommender, frozen=True):
-    """A recommender that is also trained, post by post, on its own suggestions."""
+class Compiled(Recommender, frozen=True):
+    """A recommender that the compiled step runs without returning to Python."""
 
-    def lesson(self, query: Query, tags: tuple[str, ...]) -> tuple[str, bytes] | None:
-        """What a public post teaches: a model's name, and data that holds no user or tag."""
+    @property
+    def recipe(self) -> Recipe:
         raise NotImplementedError
 
-    def train(
-        self, folksonomy: Folksonomy, model: str, user: str, time: float, lesson: bytes
-    ) -> None:
-        """Called once the post's timestamp has closed."""
-        raise NotImplementedError
+    @property
+    def reach(self) -> Reach:
+        return Reach(self.recipe.seconds, self.recipe.views)
+
+    def suggest(self, query: Query) -> list[str]:
+        return query.asker.tags(query, self.recipe)
+
+    def advise(self, query: Query, prefix: str, chosen: Collection[str]) -> list[Suggestion]:
+        recipe = self.recipe
+        found = query.asker.explained(query, recipe, prefix, chosen)
+        return [
+            Suggestion(tag, 1 / rank if recipe.model is None else score, reason or self.because)
+            for rank, (tag, score, reason) in enumerate(found, 1)
+        ]

@@ -11,10 +11,9 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from tagreplay.indexes import Index
-from tagreplay.indexes.graph import RESOURCE, TAG, USER, Graphs, Matrices
-from tagreplay.ranking import by_score
 from tagreplay.recommenders.base import Query, Recommender
+from tagreplay.recommenders.hypergraph import RESOURCE, TAG, USER, Matrices
+from tagreplay.recommenders.popularity import best_of
 from tagreplay.times import DAY
 
 _DIGITS = 12  # beyond them, scores depend on the order in which nodes were numbered
@@ -22,21 +21,22 @@ _LEAST = 1e-9  # a neighbour with nothing in common still fills the end of a lis
 
 
 class _OnGraph(Recommender, frozen=True):
-    indexes: ClassVar[tuple[type[Index], ...]] = (Graphs,)
-
     refresh: Annotated[float, Meta(gt=0)] = DAY
 
     def suggest(self, query: Query) -> list[str]:
         time = math.inf if query.frozen else query.time // self.refresh * self.refresh
-        graph = query.folksonomy.index(Graphs).graphs[""].before(time)
-        if graph is None:
+        folksonomy = query.folksonomy
+        kept = folksonomy.derived_before(time)
+        if Matrices not in kept:
+            edges = folksonomy.public_assignments()
+            edges = edges[edges["time"] < time]
+            kept[Matrices] = Matrices(edges) if len(edges) else None
+        if (graph := kept[Matrices]) is None:
             return []
-        user, resource = graph.node(USER, query.user), graph.node(RESOURCE, query.resource)
+        user = graph.node(USER, folksonomy.users.id(query.user))
+        resource = graph.node(RESOURCE, folksonomy.resources.id(query.resource))
         scores = self._scores(graph, user, resource).round(_DIGITS)
-        tags = np.flatnonzero(scores > 0)
-        if len(tags) > query.limit:
-            tags = tags[scores[tags] >= np.partition(scores[tags], -query.limit)[-query.limit]]
-        return by_score({graph.tag_names[tag]: scores[tag] for tag in tags.tolist()}, query.limit)
+        return best_of(query, graph.ids[TAG][scores > 0], scores[scores > 0])
 
     def _scores(self, graph: Matrices, user: int | None, resource: int | None) -> NDArray[Any]:
         raise NotImplementedError

@@ -1,17 +1,13 @@
 """Most popular tags (Jäschke et al., 2008; Yin et al., 2011), and GIRP (Zhang et al., 2012)."""
 
-from bisect import bisect_left
-from collections import Counter
+import math
 from itertools import chain
-from math import log
-from operator import itemgetter
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
-from tagreplay.indexes import Index
-from tagreplay.indexes.counts import SiteCounts, UserCounts
-from tagreplay.indexes.timelines import Timelines
 from tagreplay.ranking import by_score
 from tagreplay.recommenders.base import Query, Recommender
 from tagreplay.times import DAY
@@ -21,22 +17,20 @@ class Mp(Recommender, frozen=True):
     """The site's most used tags."""
 
     name: ClassVar[str] = "mp"
-    indexes: ClassVar[tuple[type[Index], ...]] = (SiteCounts,)
     because: ClassVar[str] = "it is popular on this site"
 
     def suggest(self, query: Query) -> list[str]:
-        return query.folksonomy.index(SiteCounts).tallies[""].top(query.limit)
+        return query.folksonomy.site_counts().top(query.limit)
 
 
 class MpU(Recommender, frozen=True):
     """The user's most used tags."""
 
     name: ClassVar[str] = "mp-u"
-    indexes: ClassVar[tuple[type[Index], ...]] = (UserCounts,)
     because: ClassVar[str] = "you often use it"
 
     def suggest(self, query: Query) -> list[str]:
-        return query.folksonomy.index(UserCounts).tallies[query.user].top(query.limit)
+        return query.folksonomy.user_counts(query.user).top(query.limit)
 
 
 class MpR(Recommender, frozen=True):
@@ -54,7 +48,9 @@ class MpR(Recommender, frozen=True):
         counts = query.resource_counts()
         if self.ties == "tag" or not counts:
             return by_score(counts, query.limit)
-        since = query.folksonomy.resources[query.resource or ""].cloud().since
+        since: dict[str, float] = {}
+        for post in query.folksonomy.posts_on(query.resource):
+            since |= {t: min(time, since.get(t, time)) for t, time in post.assignments().items()}
         return sorted(counts, key=lambda t: (-counts[t], -since.get(t, 0), t))[: query.limit]
 
 
@@ -62,17 +58,12 @@ class MpUMpR(Recommender, frozen=True):
     """The mean of a tag's shares of the user's and of the resource's assignments."""
 
     name: ClassVar[str] = "mp-u+mp-r"
-    indexes: ClassVar[tuple[type[Index], ...]] = (UserCounts,)
     because: ClassVar[str] = "it is popular with you or on this resource"
 
     def suggest(self, query: Query) -> list[str]:
-        own, shares = (
-            query.folksonomy.index(UserCounts).tallies[query.user],
-            query.resource_shares(),
-        )
-        total = sum(own.counts.values()) or 1
-        contenders = chain(own.top(query.limit), shares)
-        scores = {tag: own.counts.get(tag, 0) / total + shares.get(tag, 0) for tag in contenders}
+        own, shares = query.folksonomy.user_counts(query.user), query.resource_shares()
+        total, contenders = own.total() or 1, chain(own.top(query.limit), shares)
+        scores = {tag: own.get(tag, 0) / total + shares.get(tag, 0) for tag in contenders}
         return by_score(scores, query.limit)
 
 
@@ -80,15 +71,13 @@ class MpRecent(Recommender, frozen=True):
     """The most used tags of the user's posts in the last `window` seconds."""
 
     name: ClassVar[str] = "mp-u-recent"
-    indexes: ClassVar[tuple[type[Index], ...]] = (Timelines,)
     because: ClassVar[str] = "you have used it lately"
 
     window: Annotated[float, Meta(gt=0)] = 30 * DAY
 
     def suggest(self, query: Query) -> list[str]:
-        posts = query.folksonomy.index(Timelines).timelines[query.user]
-        recent = posts[bisect_left(posts, query.time - self.window, key=itemgetter(0)) :]
-        return by_score(Counter(chain.from_iterable(map(itemgetter(2), recent))), query.limit)
+        recent = query.folksonomy.user_assignments(query.user, query.time - self.window)
+        return best_of(query, *np.unique(recent["tag"], return_counts=True))
 
 
 class Girp(Recommender, frozen=True):
@@ -98,20 +87,22 @@ class Girp(Recommender, frozen=True):
     """
 
     name: ClassVar[str] = "girp"
-    indexes: ClassVar[tuple[type[Index], ...]] = (Timelines, UserCounts)
     because: ClassVar[str] = "you have used it often and lately"
 
     def suggest(self, query: Query) -> list[str]:
         return by_score(self._scores(query), query.limit)
 
     def _scores(self, query: Query) -> dict[str, float]:
-        posts = query.folksonomy.index(Timelines).timelines[query.user]
-        counts = query.folksonomy.index(UserCounts).tallies[query.user].counts
-        spans = [(log(len(posts) + 1 - place), post[2]) for place, post in enumerate(posts)]
-        last = {tag: span for span, tags in spans for tag in tags}
-        first = {tag: span for span, tags in reversed(spans) for tag in tags}
-        total = sum(counts.values())
-        return {tag: counts[tag] / total * f * last[tag] ** -f for tag, f in first.items()}
+        uses = query.folksonomy.user_assignments(query.user)  # the newest first
+        tags, last, counts = np.unique(uses["tag"], return_index=True, return_counts=True)
+        first = len(uses) - 1 - np.unique(uses["tag"][::-1], return_index=True)[1]
+        spans = uses["post"].max(initial=0) + 2 - uses["post"]
+        logs = (map(math.log, spans[places].tolist()) for places in (first, last))
+        names = map(query.folksonomy.tags.texts.__getitem__, tags.tolist())
+        return {
+            tag: count / len(uses) * f * latest**-f
+            for tag, count, f, latest in zip(names, counts.tolist(), *logs, strict=True)
+        }
 
 
 class GirpTm(Girp, frozen=True):
@@ -126,3 +117,12 @@ class GirpTm(Girp, frozen=True):
             tag: scores.get(tag, 0) + share for tag, share in query.resource_shares().items()
         }
         return by_score(scores, query.limit)
+
+
+def best_of(query: Query, tags: NDArray[Any], scores: NDArray[Any]) -> list[str]:
+    """`by_score` for tag ids, which looks up the names of the contenders only."""
+    if len(tags) > query.limit:
+        kept = scores >= np.partition(scores, -query.limit)[-query.limit]
+        tags, scores = tags[kept], scores[kept]
+    names = map(query.folksonomy.tags.texts.__getitem__, tags.tolist())
+    return by_score(dict(zip(names, scores.tolist(), strict=True)), query.limit)

@@ -197,7 +197,7 @@ class State:
         self._failed = False
         self._parts: dict[str, Any] = {}
         self._fleeting: list[Part] = []
-        self._reversals: list[Callable[[], object]] | None = None
+        self._recording: list[Table[Any, Any]] = []
 
     def table(
         self,
@@ -217,7 +217,7 @@ class State:
         return self._parts[name]  # type: ignore[no-any-return]
 
     def attach(self, name: str, kind: Callable[[Store, str], PartType]) -> PartType:
-        """Add a part. Unless it is a table, only `reverse_by` takes its changes back."""
+        """Add a part that is no table."""
         part = self._parts[name] = kind(self.store, name)
         return part
 
@@ -248,27 +248,24 @@ class State:
             for part in self._parts.values():
                 part.shed(max(0, 1 - 0.7 * self.budget / max(weight, 1)))
 
-    def begin(self) -> None:
-        """Start recording changes, so that `end` can take them back."""
-        self._reversals = []
-        for table in self._tables():
+    def work_through(self, steps: Iterable[None]) -> None:
+        """Do a long job, with a commit between two steps whenever the cache is full."""
+        for _ in steps:
+            if self.overflowing:
+                self.commit()
+
+    def begin(self, prefix: str) -> None:
+        """Start recording the changes to some tables, so that `end` can take them back."""
+        self._recording = [part for name, part in self._parts.items() if name.startswith(prefix)]
+        for table in self._recording:
             table._undo = {}
 
-    def reverse_by(self, reversal: Callable[[], object]) -> None:
-        if self._reversals is not None:
-            self._reversals.append(reversal)
-
     def end(self, *, keep: bool) -> None:
-        reversals, self._reversals = self._reversals, None
-        for table in self._tables():
+        while self._recording:
+            table = self._recording.pop()
             undo, table._undo = table._undo, None
             for key, data in undo.items() if undo and not keep else ():
                 table.put(key, table._decode(data))
-        for reversal in reversed(reversals) if reversals and not keep else ():
-            reversal()
-
-    def _tables(self) -> list[Table[Any, Any]]:
-        return [part for part in self._parts.values() if isinstance(part, Table)]
 
 
 def _weight(parts: Iterable[Part]) -> float:

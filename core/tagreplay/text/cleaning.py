@@ -48,16 +48,16 @@ class Cleaner:
         self._ignored = frozenset(map(self.fold, ignored))
         self._synonyms = {self.fold(old): self.fold(new) for old, new in settings.synonyms.items()}
         self._stop_words = frozenset(map(self.fold, STOP_WORDS))
-        self._tag = Memo(self._clean).__getitem__
-        self._term = Memo(self._clean_term).__getitem__
+        self.tag = Memo(self._clean).__getitem__
+        self.term = Memo(self._clean_term).__getitem__
 
     def tags(self, tags: Iterable[str]) -> tuple[str, ...]:
         """The cleaned tags in their order, without repeats and empty ones."""
-        return tuple(dict.fromkeys(filter(None, map(self._tag, tags))))
+        return tuple(dict.fromkeys(filter(None, map(self.tag, tags))))
 
     def terms(self, text: str) -> tuple[str, ...]:
         """The words of a query or title, cleaned like tags, without stop words."""
-        return tuple(dict.fromkeys(filter(None, map(self._term, text.split()))))
+        return tuple(dict.fromkeys(filter(None, map(self.term, text.split()))))
 
     def fold(self, text: str) -> str:
         """The spelling rules alone, with no ignore list or synonyms."""
@@ -75,4 +75,4 @@ class Cleaner:
 
     def _clean_term(self, word: str) -> str:
         word = unicodedata.normalize("NFKC", word).lstrip(_OPENING).rstrip(_CLOSING)
-        return "" if self.fold(word) in self._stop_words else self._tag(word)
+        return "" if self.fold(word) in self._stop_words else self.tag(word)

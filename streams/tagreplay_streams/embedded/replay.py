@@ -1,14 +1,12 @@
 """The embedded replay: blocks in, predictions out, exact through a crash at any moment."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from tagreplay.blocks import KIND_OF, Block
+from tagreplay.blocks import Block
 from tagreplay.evaluation.totals import Report
-from tagreplay.events import Post
 from tagreplay.pipeline import Pipeline
-from tagreplay.predictions import FEED_LENGTH, Predictions
+from tagreplay.predictions import Predictions
 from tagreplay_streams.cadence import Cadence
 from tagreplay_streams.embedded.repeats import Repeats
 
@@ -69,7 +67,7 @@ class Replay:
         return pipeline.report()
 
     def _take(self, block: Block) -> None:
-        predictions = self._pipeline.take(block, _feed_start(block))
+        predictions = self._pipeline.take(block)
         self.repeats.record(block.times, block.fingerprints)
         self.taken += len(block)
         self._uncommitted = True
@@ -80,9 +78,3 @@ class Replay:
         for sink in self._sinks if self._uncommitted else ():
             sink.sync()
         self._uncommitted = False
-
-
-def _feed_start(block: Block) -> float:
-    """Only the posts from this time on can reach the dashboard's feed, which shows reasons."""
-    times = block.times[block.kinds == KIND_OF[Post]]
-    return float(times[-2 * FEED_LENGTH]) if len(times) > 2 * FEED_LENGTH else -math.inf

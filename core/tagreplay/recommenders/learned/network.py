@@ -1,156 +1,78 @@
-"""A small network with a linear path, which gives each candidate a probability.
+"""A small network with a linear path, trained by AdaGrad on the logistic loss.
 
-It reads a sheet. The first row has what all candidates share: the query's context, and the user's
-habits. Each further row has a candidate's evidence. In a lesson the last column holds the number
-of true tags, and then whether each candidate was one.
+Its weights have a row for each input: the candidate's features, then what all candidates share, and
+last a row for the output. The last unit is the linear path.
 """
 
 import math
-import random
-from array import array
-from functools import cached_property
 
 import numpy as np
-from msgspec import Struct
 
-from tagreplay.kernels import Floats, Kernel, helper
-from tagreplay.matrices import Matrix, every, product
-from tagreplay.recommenders.learned import pool as p
-from tagreplay.recommenders.learned.pool import COLUMNS, FOLLOWED, UNITS, Pool
+from tagreplay.kernels import F8, Row, helper
+from tagreplay.kernels.matrices import Matrix, every, product
+from tagreplay.kernels.records import as_matrix
+from tagreplay.recommenders.learned.features import FEATURES, ONE, TRAITS
+from tagreplay.recommenders.learned.pool import MOST_CANDIDATES
+from tagreplay.recommenders.learned.sheets import FEATURE_COUNT
+from tagreplay.state.arrays import Memory, Scratch, scratch
 
+UNITS = 32
+LINEAR = UNITS - 1
+FOLLOWED = tuple(number for number, each in enumerate(FEATURES) if each.followed)
+SHARED_INPUTS = [*TRAITS, *(f"habit: {FEATURES[n].name}" for n in FOLLOWED), "tags", "unoffered"]
+INPUTS = [*(each.name for each in FEATURES), *SHARED_INPUTS, "output"]
+SHARED_COUNT, OUTPUT = len(SHARED_INPUTS), len(INPUTS) - 1
+WEIGHT_COUNT = len(INPUTS) * UNITS
 _RATE = 0.12
-_EPSILON = 3.0  # the sum of squares starts here, which keeps the first steps small
-_SHARED = p.SHARED + FOLLOWED + 2
-_OUTPUT = COLUMNS + _SHARED  # the weights' rows: a candidate's inputs, the shared ones, the output
-_LINEAR, _ONE = UNITS - 1, p.ONE // p.ROOM
-_FLOORS = np.array([0.0] * _LINEAR + [-math.inf])
-_TRUSTED = (
-    *(p.BLL, p.PREVIOUS, p.RECENCY, p.SIMILAR),
-    *(p.RESOURCE_SHARE, p.LR_T, p.TITLE_WORD, p.WORD_BEST),
-)
+EPSILON = 3.0  # a sum of squared gradients starts here, which keeps the first steps small
+_FLOORS = np.array([0.0] * LINEAR + [-math.inf])
 
-# Habits are fading sums: of each followed column over the candidates and over the chosen ones, and
-# of the posts, their tags, and those tags that no source offered.
-_MEMORY = 0.9
-_POSTS, _TAGS, _UNOFFERED = range(2 * FOLLOWED, 2 * FOLLOWED + 3)
-# So that no one user can steer the weights, each has credit for some steps. It comes back with
-# other users' lessons and with the seconds. The habits end with it, as of the last lesson.
-_CREDIT, _SHARE, _PACE = 32, 0.25, 10
-_SPENT, _OFFERED, _TIME, HABITS = range(_UNOFFERED + 1, _UNOFFERED + 5)
-
-
-class Network(Struct, array_like=True, dict=True):
-    """Trained by AdaGrad on the logistic loss."""
-
-    values: bytearray = bytearray()  # the weights, and their summed squared gradients
-    offered: int = 0  # the number of lessons, whether it took them or not
-
-    @cached_property
-    def _arrays(self) -> Matrix:
-        """An untrained network is a linear model that trusts the plainest evidence."""
-        if self.values:
-            return np.frombuffer(self.values).reshape(2, -1, UNITS)
-        # Unlike NumPy's generators, this one's `random` is the same in every release.
-        chance, arrays = random.Random(1), np.full((2, _OUTPUT + 1, UNITS), _EPSILON)
-        weights = arrays[0]
-        weights.flat = [0.6 * (chance.random() - 0.5) for _ in range(weights.size)]
-        weights[_OUTPUT] *= 0.3
-        weights[:, _LINEAR] = 0
-        weights[[column // p.ROOM for column in _TRUSTED] + [_OUTPUT], _LINEAR] = 1
-        weights[_ONE, _LINEAR] = -3.5
-        self.values = bytearray(arrays.tobytes())
-        return np.frombuffer(self.values).reshape(arrays.shape)
-
-    def predict(self, pool: Pool, size: int, habits: bytearray) -> tuple[list[float], float]:
-        """The chances of the sheet's candidates, and how many true tags are expected elsewhere."""
-        chances, sums = array("d", bytes(8 * size)), memoryview(habits).cast("d")
-        unoffered = _PREDICT.sized(100)(self._arrays, pool.sheet, pool.layers, sums, chances)
-        return chances.tolist(), unoffered
-
-    def train(self, pool: Pool, lesson: bytes, habits: bytearray, time: float) -> None:
-        """Bring the user's habits up to date, and take one step if the user has credit left."""
-        cells = memoryview(lesson).cast("d")
-        pool.flat_sheet[: len(cells)] = cells
-        size, sums = len(cells) // (COLUMNS + 1) - 1, memoryview(habits).cast("d")
-        earned = (self.offered - sums[_OFFERED]) * _SHARE + (time - sums[_TIME]) / _PACE
-        spent = max(sums[_SPENT] - earned, 0) if sums[_SPENT] else 0
-        taken = spent + 1 <= _CREDIT
-        self.offered += 1
-        sums[_SPENT], sums[_OFFERED], sums[_TIME] = spent + taken, self.offered, time
-        _TRAIN.sized(200)(self._arrays, pool.sheet, pool.layers, sums, size, taken)
+SHARED: Scratch[float] = scratch(F8, SHARED_COUNT)  # those inputs
+_BIAS: Scratch[float] = scratch(F8, UNITS)  # what they add to each unit
+_UNITS: Scratch[float] = scratch(F8, MOST_CANDIDATES * UNITS)
+_PASSED: Scratch[float] = scratch(F8, MOST_CANDIDATES * UNITS)
+_CHANCES: Scratch[float] = scratch(F8, MOST_CANDIDATES)
+_GRADIENT: Scratch[float] = scratch(F8, WEIGHT_COUNT)
 
 
 @helper
-def _forward(weights: Matrix, sheet: Matrix, layers: Matrix, size: int) -> None:
-    """Leaves the units' values in the first layer, and the log odds in the third."""
-    units, shared, odds = layers[0, :size], layers[1, :1], layers[2, :size, :1]
-    product(shared, sheet[:1, :_SHARED], weights[COLUMNS:_OUTPUT])
-    product(units, sheet[1 : size + 1, :COLUMNS], weights[:COLUMNS])
+def predict(memory: Memory, weights: Matrix, evidence: Matrix) -> Row[float]:
+    """Each candidate's probability, given the inputs in `SHARED`."""
+    size = len(evidence)
+    units = as_matrix(_UNITS.first(memory, size * UNITS), UNITS)
+    bias, chances = as_matrix(_BIAS.row(memory), UNITS), _CHANCES.first(memory, size)
+    product(bias, as_matrix(SHARED.row(memory), SHARED_COUNT), weights[FEATURE_COUNT:OUTPUT])
+    product(units, evidence, weights[:FEATURE_COUNT])
     for row in every(size):
         for unit in every(UNITS):
-            units[row, unit] = np.maximum(units[row, unit] + shared[0, unit], _FLOORS[unit])
-    product(odds, units, weights[_OUTPUT:].T)
+            units[row, unit] = np.maximum(units[row, unit] + bias[0, unit], _FLOORS[unit])
+    product(as_matrix(chances, 1), units, weights[OUTPUT:].T)
+    for row in range(size):
+        chances[row] = 1 / (1 + math.exp(min(-chances[row], 500.0)))
+    return chances
 
 
 @helper
-def _chance(odds: float) -> float:
-    return 1 / (1 + math.exp(min(-float(odds), 500.0)))
-
-
-def _predict(
-    arrays: Matrix, sheet: Matrix, layers: Matrix, habits: Floats, chances: Floats
-) -> float:
-    for column in range(FOLLOWED):
-        sheet[0, p.SHARED + column] = (habits[FOLLOWED + column] + 0.3) / (habits[column] + 1)
-    unoffered = (habits[_UNOFFERED] + 0.8) / (habits[_POSTS] + 1)
-    sheet[0, p.SHARED + FOLLOWED] = (habits[_TAGS] + 3) / (habits[_POSTS] + 1) / 5
-    sheet[0, p.SHARED + FOLLOWED + 1] = unoffered / 3
-    _forward(arrays[0], sheet, layers, len(chances))
-    for row in range(len(chances)):
-        chances[row] = _chance(layers[2, row, 0])
-    return unoffered
-
-
-def _train(
-    arrays: Matrix, sheet: Matrix, layers: Matrix, habits: Floats, size: int, taken: bool
+def train(
+    memory: Memory, weights: Matrix, evidence: Matrix, hits: Row[float], trained: Matrix
 ) -> None:
-    _notice(sheet, size, layers[0, :2, :COLUMNS], habits)
-    if not taken:
-        return
-    weights, squares = arrays[0], arrays[1]
-    units, passed, gradient = layers[0, :size], layers[1, :size], layers[3, : _OUTPUT + 1]
-    errors = layers[2, :size, :1]
-    _forward(weights, sheet, layers, size)
+    """One step down the gradient at `weights`, in `trained`: weights, then their squares' sums."""
+    size, errors = len(evidence), predict(memory, weights, evidence)
     for row in range(size):
-        errors[row, 0] = _chance(errors[row, 0]) - sheet[1 + row, COLUMNS]
-    product(passed, errors, weights[_OUTPUT:])
+        errors[row] -= hits[row]
+    units = as_matrix(_UNITS.first(memory, size * UNITS), UNITS)
+    passed = as_matrix(_PASSED.first(memory, size * UNITS), UNITS)
+    gradient, shared = as_matrix(_GRADIENT.row(memory), UNITS), as_matrix(SHARED.row(memory), 1)
+    product(passed, as_matrix(errors, 1), weights[OUTPUT:])
     for row in every(size):
-        for unit in every(_LINEAR):
+        for unit in every(LINEAR):
             passed[row, unit] *= units[row, unit] > 0
-    product(gradient[:COLUMNS], sheet[1 : size + 1, :COLUMNS].T, passed)
-    product(gradient[COLUMNS:_OUTPUT], sheet[:1, :_SHARED].T, gradient[_ONE : _ONE + 1])
-    product(gradient[_OUTPUT:], errors.T, units)
-    gradient[_OUTPUT, _LINEAR] = 0.0  # the linear path passes through unscaled
-    for row in every(_OUTPUT + 1):
+    product(gradient[:FEATURE_COUNT], evidence.T, passed)
+    product(gradient[FEATURE_COUNT:OUTPUT], shared, gradient[ONE : ONE + 1])
+    product(gradient[OUTPUT:], as_matrix(errors, size), units)
+    gradient[OUTPUT, LINEAR] = 0.0  # the linear path passes through unscaled
+    own, squares = trained[: OUTPUT + 1], trained[OUTPUT + 1 :]
+    for row in every(OUTPUT + 1):
         for unit in every(UNITS):
             squares[row, unit] += gradient[row, unit] * gradient[row, unit]
-            weights[row, unit] -= _RATE * gradient[row, unit] / np.sqrt(squares[row, unit])
-
-
-@helper
-def _notice(sheet: Matrix, size: int, sums: Matrix, habits: Floats) -> None:
-    for cell in range(_SPENT):
-        habits[cell] *= _MEMORY
-    habits[_POSTS] += 1
-    habits[_TAGS] += sheet[0, COLUMNS]
-    habits[_UNOFFERED] += sheet[0, COLUMNS]
-    evidence, hits = sheet[1 : size + 1, :COLUMNS], sheet[1 : size + 1, COLUMNS:]
-    product(sums[:1], sheet[1 : size + 1, _ONE : _ONE + 1].T, evidence)
-    product(sums[1:2], hits.T, evidence)
-    habits[_UNOFFERED] -= sums[1, _ONE]
-    for column in range(FOLLOWED):
-        habits[column] += sums[0, column]
-        habits[FOLLOWED + column] += sums[1, column]
-
-
-_PREDICT, _TRAIN = Kernel(_predict), Kernel(_train)
+            own[row, unit] -= _RATE * gradient[row, unit] / np.sqrt(squares[row, unit])

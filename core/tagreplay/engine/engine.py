@@ -1,0 +1,330 @@
+"""Python's side of the step. It reads no clock, and does no I/O but through the state."""
+
+import hashlib
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial, reduce
+
+import numpy as np
+
+from tagreplay.blocks import Block
+from tagreplay.engine import erasure, indexing, sweep
+from tagreplay.engine.encoding import Encoder
+from tagreplay.engine.records import (
+    CLOCK,
+    COUNTED,
+    HELD,
+    JUDGED,
+    MOST_PLANS,
+    OUTPUT,
+    PLANS,
+    POST,
+    SETTINGS,
+    SUGGEST,
+    UPDATED,
+    UPDATING,
+    Arrival,
+)
+from tagreplay.engine.repeats import Repeats
+from tagreplay.engine.results import Results
+from tagreplay.engine.step import STEP
+from tagreplay.errors import InputError, SettingsError, quoted
+from tagreplay.folksonomy.accounts import ACCOUNTS, is_leaving
+from tagreplay.folksonomy.indexes import INDEX_PREFIX, StoredPost
+from tagreplay.folksonomy.interactions import Reach
+from tagreplay.folksonomy.view import Folksonomy
+from tagreplay.kernels import expect
+from tagreplay.kernels.records import as_array, dtype_of
+from tagreplay.predictions import FEED_LENGTH, MAX_K, Predictions
+from tagreplay.recommenders import Query, Recommender, Suggestion, personal
+from tagreplay.recommenders.asking import Asker
+from tagreplay.recommenders.attributes import AttributeWatch
+from tagreplay.recommenders.base import Compiled
+from tagreplay.state.pages import PagedMemory
+from tagreplay.state.schema import open_manifest, stored_counts, stored_manifest
+from tagreplay.state.tables import State
+from tagreplay.text.cleaning import Cleaner, Cleaning
+from tagreplay.times import INSTANT
+
+_NO_EVENTS = np.zeros(0, dtype_of(Arrival)), np.zeros(0, np.int32), np.zeros(0, np.uint8)
+
+
+class Engine:
+    """Scores and learns events.
+
+    With `owns` it is one partition: it gets only those users' interactions and scores only their
+    posts, but learns every post. `reach` keeps more views than the recommenders need.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        recommenders: Mapping[str, Recommender],
+        cleaning: Cleaning,
+        exclude_users: Collection[str] = (),
+        owns: Callable[[str], bool] | None = None,
+        partitions: int = 1,
+        reach: Reach | None = None,
+    ) -> None:
+        if len(recommenders) > MOST_PLANS:
+            raise SettingsError(f"at most {MOST_PLANS} recommenders can run side by side")
+        self.state, self.recommenders, self.cleaner = state, recommenders, Cleaner(cleaning)
+        manifest = open_manifest(state, cleaning)
+        self._memory = memory = state.attach("pages", PagedMemory)
+        is_new = not manifest.directories
+        memory.place(manifest.directories)
+        if is_new:
+            CLOCK.edit(memory.record, 0).time = -math.inf
+        self.digest = partial(_digest, manifest.hash_key)
+        self.folksonomy = Folksonomy(memory, self.cleaner, int.from_bytes(self.digest("")[:8]))
+        self.folksonomy.users.on_new = erasure.ReturningUsers(state, memory, self.digest)
+        self.counts = Counter(stored_counts(state)[""])
+        self._check_excluded(exclude_users)
+
+        compiled = {n: r for n, r in enumerate(recommenders.values()) if isinstance(r, Compiled)}
+        models = {r.recipe.model for r in compiled.values() if r.recipe.model is not None}
+        kinds = {kind for each in recommenders.values() for kind in each.indexes}
+        self._owns, self._learning = owns, bool(models)
+        self._encoder = Encoder(self.folksonomy, exclude_users, owns, partitions, self._learning)
+        self._asker = Asker(self.folksonomy, manifest.models, partitions)
+        self._results = Results(self.folksonomy, self._asker, recommenders)
+        self._repeats = Repeats(state, self.digest)
+        self._output, self._settings = OUTPUT.one(memory.record), SETTINGS.one(memory.record)
+        self._output.earliest = math.inf
+        self._previewed: float | None = None  # the watermark, once a query has closed its timestamp
+        indexing.open_models(self.folksonomy, manifest, models, range(partitions))
+        indexing.open_indexes(
+            state, self.folksonomy, self._encoder, kinds, associations=self._learning
+        )
+        self._attributes = AttributeWatch(
+            [*recommenders.values(), *self.folksonomy.indexes.values()]
+        )
+
+        for label, each in compiled.items():
+            as_array(PLANS.part(memory.record, label, 1))[:] = self._asker.plan(each.recipe)
+        reach = reduce(operator.or_, (r.reach for r in recommenders.values()), reach or Reach())
+        settings = self._settings
+        settings.seconds, settings.count = reach.seconds, min(reach.count, 1 << 62)
+        settings.most = min(max(reach.most, reach.count), 1 << 62)
+        settings.run, settings.labels = manifest.run, len(recommenders)
+        settings.paper, settings.associations = self.cleaner.paper, self._learning
+        settings.python_lists, settings.python_indexes = self._results.need_python, bool(kinds)
+
+    @property
+    def watermark(self) -> float:
+        """The time that the state has reached. Anything older is late."""
+        return CLOCK.get(self._memory.record, 0).time
+
+    @property
+    def run(self) -> int:
+        """The number of the current run, which orders re-exports that no time orders."""
+        return self._settings.run
+
+    def start_run(self) -> None:
+        self._settings.run = stored_manifest(self.state).edit("").run = self.run + 1
+
+    def expect(self, events: int, posts: int) -> None:
+        """Say how much is coming, so that a long run is compiled from its start."""
+        expect(events * 5e-5 + posts * (5e-3 if self._learning else 1e-3))
+
+    def preload(self) -> None:
+        """Read the state now if it fits the cache, so that no query waits for the disk."""
+        self._memory.preload(0.7 * self.state.budget)
+
+    def step(self, block: Block, scored_from: float = math.inf) -> Predictions:
+        """Take events in time order, and return the predictions for their new posts.
+
+        Events from the time `scored_from` on are not late, even if they are behind the watermark.
+        """
+        self._results.reset()
+        places = self._without_repeats(block) if block.texts["id"].names else None
+        block = block if places is None else block.take(places)
+        if len(block):
+            self._end_preview(keep=self._previewed is not None and block.times[0] > self._previewed)
+            times = block.times[block.kinds == POST]
+            self.expect(len(block), max(len(times), len(block.tags.codes) // 16))
+            # Only the last few posts can reach the feed.
+            recent = times[-2 * FEED_LENGTH] if len(times) > 2 * FEED_LENGTH else -math.inf
+            self._settings.scored_from, self._settings.explained_from = scored_from, recent
+            self._run(block, *self._encoder.encode(block), False)
+            self._take_counts()
+        predictions = self._results.predictions(block)
+        if places is not None:
+            predictions.places[:] = places[predictions.places]
+        return predictions
+
+    def query(
+        self,
+        user: str,
+        resource: str | None = None,
+        title: str | None = None,
+        limit: int = MAX_K,
+        time: float | None = None,
+    ) -> Query:
+        """A live question, as of `time` or just after the latest event. Valid until `step`."""
+        latest = self._preview() if self._previewed is None else self._previewed
+        if time is not None and time < latest:
+            raise InputError("suggestions cannot be asked for a time before the latest event")
+        time = latest + INSTANT if time is None else max(time, latest + INSTANT)
+        return Query(self.folksonomy, self._asker, time, user, resource, title, limit)
+
+    def suggest(
+        self,
+        user: str,
+        resource: str | None = None,
+        title: str | None = None,
+        recommender: str | None = None,
+        limit: int = 5,
+        time: float | None = None,
+    ) -> list[str]:
+        """A live answer from the recommender with that label, or from the line-up's last."""
+        asked = self._asked(recommender, limit)
+        return self.query(user, resource, title, limit, time).shown(asked)
+
+    def advise(
+        self,
+        user: str,
+        resource: str | None = None,
+        title: str | None = None,
+        recommender: str | None = None,
+        limit: int = 5,
+        time: float | None = None,
+        prefix: str = "",
+        chosen: Iterable[str] = (),
+    ) -> list[Suggestion]:
+        """`suggest` with scores and reasons."""
+        asked, cleaner = self._asked(recommender, limit), self.cleaner
+        query = self.query(user, resource, title, limit, time)
+        return asked.advise(query, prefix and cleaner.fold(prefix), cleaner.tags(chosen))
+
+    def is_public(self, user: str, resource: str) -> bool:
+        post = self.query("").folksonomy.post(user, resource)
+        return post is not None and post.public
+
+    def sole_tags(self, users: Collection[str]) -> set[str]:
+        """The tags that only these users ever posted."""
+        self._end_preview()  # which may have erased them
+        return sweep.sole_tags(self.folksonomy, users)
+
+    def ranking(self, user: str, owner: str, limit: int) -> personal.Ranking:
+        return personal.ranking(self.query("").folksonomy, user, owner, limit)
+
+    def similar_users(self, user: str, limit: int) -> list[personal.SimilarUser]:
+        return personal.similar_users(self.query("").folksonomy, user, limit)
+
+    def commit(self) -> None:
+        """Write the state, with whatever else was changed in its tables, in one atomic batch."""
+        self._end_preview()
+        self._attributes.check()
+        stored_counts(self.state).put("", dict(self.counts))
+        self.state.commit()
+
+    def seal(self) -> None:
+        """At the end of the input, close a timestamp that holds an erasure, so that it applies.
+
+        Further events at that time are late.
+        """
+        memory = self._memory.record
+        self._end_preview()
+        if any(ACCOUNTS.get(memory, user).erasing for user in JUDGED.get(memory, 0)):
+            self._run(None, *_NO_EVENTS, True)
+            self._take_counts()
+            CLOCK.edit(memory, 0).time += INSTANT
+
+    def purge(self) -> None:
+        """Commit, and destroy what is left of erased users."""
+        self.commit()
+        if CLOCK.get(self._memory.record, 0).unpurged:
+            erasure.purge(self.state, self.folksonomy, self.digest)
+            self._encoder.forget()
+
+    def _asked(self, label: str | None, limit: int) -> Recommender:
+        if label is not None and label not in self.recommenders:
+            raise SettingsError(
+                f"{quoted(label)} is not running; try {', '.join(self.recommenders)}"
+            )
+        if limit < 1:
+            raise SettingsError("k is at least 1")
+        return self.recommenders[[*self.recommenders][-1] if label is None else label]
+
+    def _check_excluded(self, users: Collection[str]) -> None:
+        for user in sorted(users):
+            account = ACCOUNTS.get(self._memory.record, self.folksonomy.users.id(user))
+            if (account.known or account.held) and not (account.spam or is_leaving(account)):
+                raise SettingsError(
+                    f"the state already holds posts of excluded user {quoted(user)}: "
+                    "remove them with a spam event, or use a new state"
+                )
+
+    def _without_repeats(self, block: Block) -> np.ndarray | None:
+        """The places of the other events, if there is a repeat."""
+        repeated = self._repeats.among(block)
+        if not repeated.any():
+            return None
+        users = block.texts["user"].take(repeated.nonzero()[0]).values()
+        self.counts["repeated"] += sum(not self._owns or self._owns(user or "") for user in users)
+        return (~repeated).nonzero()[0]
+
+    def _run(self, block: Block | None, *arguments: object) -> None:
+        """Run the step. It drops to Python for other people's recommenders and indexes."""
+        folksonomy, handlers = self.folksonomy, self._memory.handlers
+        before: list[StoredPost | None] = []
+
+        def suggest(number: int) -> None:
+            assert block
+            self._note_changes()
+            self._results.suggest(block, number)
+
+        def updated(version: int) -> None:
+            old, new = before.pop(), folksonomy.stored_post(version)
+            for index in folksonomy.indexes.values():
+                index.update(old, new)
+
+        handlers[SUGGEST], handlers[UPDATED] = suggest, updated
+        handlers[UPDATING] = lambda version: before.append(folksonomy.stored_post(version))
+        try:
+            self._memory.run(STEP, *arguments)
+        finally:
+            handlers.clear()
+        self._note_changes()
+
+    def _note_changes(self) -> None:
+        self.folksonomy.changed(self._output.earliest)
+        self._output.earliest = math.inf
+
+    def _take_counts(self) -> None:
+        counts = self._output.counts
+        for place, name in enumerate(COUNTED):
+            if counts[place]:
+                self.counts[name] += counts[place]
+                counts[place] = 0
+
+    def _preview(self) -> float:
+        """Close the open timestamp in a way that is taken back if it gets more events."""
+        self._previewed = self.watermark
+        self._memory.begin()
+        self.state.begin(INDEX_PREFIX)
+        if HELD.head(self._memory.record, 0).length or JUDGED.head(self._memory.record, 0).length:
+            try:
+                self._run(None, *_NO_EVENTS, True)
+            except BaseException:
+                self._end_preview()
+                raise
+        return self._previewed
+
+    def _end_preview(self, *, keep: bool = False) -> None:
+        if self._previewed is not None:
+            changed = self._memory.record.saved
+            self._previewed = None
+            self._memory.end(keep=keep)
+            self.state.end(keep=keep)
+            if changed and not keep:
+                as_array(self._output.counts)[:] = 0
+                self.folksonomy.changed(-math.inf)
+
+
+def _digest(key: bytes, text: str) -> bytes:
+    """A keyed hash, by which a name can be recognised without being kept."""
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), key=key, digest_size=16).digest()

@@ -1,0 +1,51 @@
+"""What the dashboard's feed may show: nothing that only private posts or views gave rise to."""
+
+from tagreplay.engine.records import LISTS, PLANS, SETTINGS, VERDICTS
+from tagreplay.folksonomy.bags import bag
+from tagreplay.folksonomy.interactions import WINDOWS, yielded
+from tagreplay.folksonomy.listings import (
+    PROFILE_TAGS,
+    RESOURCE_TAGS,
+    SITE,
+    SITE_TAGS,
+    public_profile,
+)
+from tagreplay.folksonomy.posts import ASSIGNMENTS
+from tagreplay.kernels import helper
+from tagreplay.predictions import MAX_K
+from tagreplay.recommenders.context import TERMS, Context
+from tagreplay.recommenders.learned.choice import strongest_feature
+from tagreplay.state.arrays import Memory
+
+SHOWN = 5  # tags of each list
+HIDDEN, UNEXPLAINED = -2, -1  # any other verdict is the feature that gives the reason
+_OWN, _VIEWED = bag(), bag()
+
+
+@helper
+def censor(memory: Memory, asked: Context, version: int, start: int) -> None:
+    """Give a verdict on each tag of a public post's lists, which stand from `start` on."""
+    _OWN.clear(memory)
+    for assignment in ASSIGNMENTS.get(memory, version):
+        _OWN.add(memory, assignment.tag, 1)
+    _VIEWED.clear(memory)
+    window, expanded = WINDOWS.get(memory, asked.user), False
+    for label in range(SETTINGS.one(memory).labels):
+        plan = PLANS.row(memory)[label]
+        for place in range(start + label * MAX_K, start + label * MAX_K + SHOWN):
+            tag, verdict = LISTS.row(memory)[place], HIDDEN
+            if tag > 0:
+                public = PROFILE_TAGS.counts.get(memory, public_profile(asked.user), tag)
+                private = PROFILE_TAGS.counts.get(memory, asked.profile, tag) > public
+                plain = public or _OWN.get(memory, tag) or TERMS.get(memory, tag)
+                if plain or RESOURCE_TAGS.get(memory, asked.resource, tag):
+                    verdict = UNEXPLAINED
+                elif not private and SITE_TAGS.counts.get(memory, SITE, tag):
+                    for view in range(0 if expanded else len(window)):
+                        if not window[view].continued:
+                            for seen in yielded(memory, window, view, asked.user, True):
+                                _VIEWED.add(memory, seen, 1)
+                    verdict, expanded = HIDDEN if _VIEWED.get(memory, tag) else UNEXPLAINED, True
+                if verdict == UNEXPLAINED and plan.model and not private:
+                    verdict = strongest_feature(memory, asked, plan, tag)
+            VERDICTS.row(memory)[place] = verdict

@@ -1,0 +1,135 @@
+"""Giving a state exactly the indexes and the models that its line-up needs."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from tagreplay.blocks import Block
+from tagreplay.engine.encoding import Encoder
+from tagreplay.engine.holding import store_words
+from tagreplay.engine.records import Arrival
+from tagreplay.errors import SettingsError
+from tagreplay.events import Post
+from tagreplay.folksonomy.accounts import ACCOUNTS
+from tagreplay.folksonomy.indexes import Index, table_prefix
+from tagreplay.folksonomy.posts import ASSIGNMENTS, TITLES, VERSIONS, last_version, stands
+from tagreplay.folksonomy.view import Folksonomy
+from tagreplay.kernels import Kernel, Row, expect, helper
+from tagreplay.recommenders.learned.evidence import SOURCES, count_post
+from tagreplay.recommenders.learned.model import MOST_MODELS
+from tagreplay.recommenders.learned.network import INPUTS
+from tagreplay.recommenders.learned.weights import rearrange_all, start_model
+from tagreplay.recommenders.learned.words import INDEX, spell
+from tagreplay.state.arrays import Memory
+from tagreplay.state.schema import Manifest, stored_manifest
+from tagreplay.state.tables import State
+
+_AT_ONCE = 4096
+
+
+def open_models(
+    folksonomy: Folksonomy, manifest: Manifest, models: Collection[str], partitions: Iterable[int]
+) -> None:
+    if not models:
+        return
+    if manifest.inputs != INPUTS:
+        rearrange_all(folksonomy.memory, manifest.inputs)
+        manifest.inputs = INPUTS
+    manifest.models += sorted(set(models) - set(manifest.models))
+    if len(manifest.models) > MOST_MODELS:
+        raise SettingsError(f"a state holds at most {MOST_MODELS} kinds of `learned`")
+    for partition in partitions:
+        for model in models:
+            start_model(folksonomy.memory, manifest.models.index(model) + 1, partition)
+    if manifest.sources != (sources := [source.__name__.rpartition(".")[2] for source in SOURCES]):
+        manifest.sources = sources
+        manifest.indexes.update({INDEX: False} if INDEX in manifest.indexes else {})
+
+
+def open_indexes(
+    state: State,
+    folksonomy: Folksonomy,
+    encoder: Encoder,
+    kinds: Collection[type[Index]],
+    *,
+    associations: bool,
+) -> None:
+    """Drop the others, and build those that are missing. `associations` are the ranker's."""
+    memory, manifests = folksonomy.memory, stored_manifest(state)
+    needed = [kind.name for kind in kinds] + [INDEX] * associations
+    stored = manifests.edit("").indexes
+    missing = [name for name in needed if not stored.get(name)]
+    stale = [name for name, whole in stored.items() if not whole or name not in needed]
+
+    # An index is marked incomplete before it is touched, so a crash only means doing it again.
+    stored.update(dict.fromkeys([*stale, *missing], False))
+    state.commit()
+    for name in stale:
+        state.drop(table_prefix(name))
+        state.work_through(memory.drop(table_prefix(name)))
+    folksonomy.indexes = {kind: kind(state, folksonomy.cleaner) for kind in kinds}
+    if associations:
+        folksonomy.tags.on_new = lambda first, tags: spell(memory, first, tags)
+    if INDEX in missing:
+        state.work_through(_build_associations(folksonomy, encoder))
+    if built := [index for index in folksonomy.indexes.values() if index.name in missing]:
+        state.work_through(_build(folksonomy, built))
+    manifests.edit("").indexes = dict.fromkeys(needed, True)
+    state.commit()
+
+
+def _parts(last: int) -> Iterator[range]:
+    return (range(n, min(n + _AT_ONCE, last + 1)) for n in range(1, last + 1, _AT_ONCE))
+
+
+def _build(folksonomy: Folksonomy, indexes: list[Index]) -> Iterator[None]:
+    memory = folksonomy.memory.record
+    for versions in _parts(last_version(memory)):
+        for version in versions:
+            if _is_current(memory, version):
+                post = folksonomy.stored_post(version)
+                for index in indexes:
+                    index.update(None, post)
+        yield
+
+
+def _build_associations(folksonomy: Folksonomy, encoder: Encoder) -> Iterator[None]:
+    memory, last = folksonomy.memory, last_version(folksonomy.memory.record)
+    expect(last * 2e-3)
+    for tags in _parts(len(folksonomy.tags)):
+        spell(memory, tags.start, [folksonomy.tags.texts[tag] for tag in tags])
+        yield
+    for versions in _parts(last):
+        posts = []
+        for version in versions:
+            resource = folksonomy.resources.texts[VERSIONS.get(memory.record, version).resource]
+            title = bytes(TITLES.get(memory.record, version)).decode()
+            posts.append(Post(0.0, "", resource, (), title))
+        memory.run(_STORE_WORDS, versions.start, *encoder.encode(Block.of(posts))[:2])
+        yield
+    for versions in _parts(last):
+        memory.run(_COUNT_POSTS, versions.start, versions.stop)
+        yield
+
+
+@helper
+def _is_current(memory: Memory, version: int) -> bool:
+    """Whether it is the last version of a post that stands, and is learned."""
+    post = VERSIONS.get(memory, version)
+    if not post.user or post.next or post.held:
+        return False
+    return stands(memory, version) and not ACCOUNTS.get(memory, post.user).spam
+
+
+def _store_words(memory: Memory, first: int, posts: Row[Arrival], tags: Row[int]) -> None:
+    for number in range(len(posts)):
+        if stands(memory, first + number):
+            store_words(memory, first + number, posts[number], tags)
+
+
+def _count_posts(memory: Memory, start: int, end: int) -> None:
+    for version in range(start, end):
+        tagged = ASSIGNMENTS.head(memory, version).length > 0
+        if tagged and VERSIONS.get(memory, version).public and _is_current(memory, version):
+            count_post(memory, version, 1)
+
+
+_STORE_WORDS, _COUNT_POSTS = Kernel(_store_words), Kernel(_count_posts)

@@ -1,0 +1,1 @@
+"""What users have told the site, as kernels read it. `view.Folksonomy` shows it to Python."""

@@ -1,0 +1,65 @@
+"""How often each tag occurs in some posts, and which tags lead."""
+
+from typing import NamedTuple
+
+from tagreplay.kernels import Row, helpers
+from tagreplay.ranking import Ranked, rank
+from tagreplay.state.arrays import Memory, Rows, rows
+from tagreplay.state.maps import Entry, Maps, maps
+
+LEADERS = 16
+
+
+@helpers
+class Counters(NamedTuple):
+    """A counter for each owner."""
+
+    counts: Maps
+    leading: Rows[Ranked]
+
+    def entries(self, memory: Memory, owner: int) -> Row[Entry]:
+        return self.counts.entries(memory, owner)
+
+    def posts(self, memory: Memory, owner: int) -> int:
+        return self.leading.head(memory, owner).count
+
+    def leaders(self, memory: Memory, owner: int, limit: int) -> Row[Ranked]:
+        """The most frequent tags, up to `LEADERS`, with their counts as scores."""
+        return self.leading.first(memory, owner, limit)
+
+    def count_post(self, memory: Memory, owner: int, step: int) -> None:
+        self.leading.count_up(memory, owner, step)
+
+    def add(self, memory: Memory, owner: int, tag: int, step: int) -> None:
+        count = self.counts.add(memory, owner, tag, step)
+        leaders = self.leading.get(memory, owner)
+        size = len(leaders)
+        if size == LEADERS and max(count, count - step) < leaders[size - 1].score:
+            return
+        place = 0
+        while place < size and leaders[place].tag != tag:
+            place += 1
+        if place == size and step < 0:
+            return
+        if place == size and size < LEADERS:
+            self.leading.append(memory, owner)
+        leaders = self.leading.edit(memory, owner, 0, len(self.leading.get(memory, owner)))
+        if place < size:
+            size -= 1
+            for later in range(place, size):
+                leaders[later] = leaders[later + 1]
+        if count:
+            size = rank(memory, leaders, size, tag, float(count))
+        if step < 0 and (not count or leaders[size - 1].tag == tag):
+            self._find_leaders(memory, owner)
+
+    def _find_leaders(self, memory: Memory, owner: int) -> None:
+        leaders = self.leading.renew(memory, owner, min(self.counts.size(memory, owner), LEADERS))
+        size = 0
+        for entry in self.entries(memory, owner):
+            if entry.key:
+                size = rank(memory, leaders, size, entry.key, float(entry.value))
+
+
+def counters(name: str) -> Counters:
+    return Counters(maps(f"{name}:counts"), rows(f"{name}:leaders", Ranked))

@@ -1,0 +1,70 @@
+"""When each tag of a profile was used."""
+
+import math
+
+from tagreplay.kernels import F4, F8, I4, helper, record
+from tagreplay.state.arrays import Memory, rows
+from tagreplay.state.maps import maps
+
+
+@record
+class History:
+    """One tag of one profile."""
+
+    bound: F4  # its activation was below this when last summed, and only decays
+    tag: I4
+    uses: I4  # its key in `USES`
+
+
+@record
+class Use:
+    time: F8
+    total: F8  # the sum, up to this use, of the times since the first
+
+
+HISTORIES = rows("histories", History)  # by profile, in no meaningful order
+_PRIME = 2**31 - 1
+USES = rows("uses", Use)  # in time order. The head has a checksum of their times
+_PLACES = maps("history-places")  # by profile: one more than each tag's place in `HISTORIES`
+
+
+@helper
+def change_use(memory: Memory, profile: int, tag: int, time: float, step: int) -> None:
+    """Add a use, or with a step of -1 take it back."""
+    place = _PLACES.get(memory, profile, tag) - 1
+    if place < 0:
+        place = HISTORIES.head(memory, profile).length
+        _PLACES.add(memory, profile, tag, place + 1)
+        USES.count_up(memory, 0, 1)
+        history = HISTORIES.append(memory, profile)
+        history.tag, history.uses = tag, USES.head(memory, 0).count
+    history = HISTORIES.edit(memory, profile, place, place + 1)[place]
+    history.bound = math.inf
+    checksum = USES.head(memory, history.uses).count
+    mark = int(time * 1000) % 65_521
+    USES.count_up(memory, history.uses, (checksum + step * mark * mark) % _PRIME - checksum)
+    uses = USES.get(memory, history.uses)
+    index = len(uses)
+    while index and uses[index - 1].time > time:
+        index -= 1
+    if step > 0:
+        uses = USES.insert(memory, history.uses, index, 1)
+        uses[index].time = time
+    else:
+        index -= 1
+        USES.remove(memory, history.uses, index, 1)
+        uses = USES.get(memory, history.uses)
+    for later in range(index, len(uses)):
+        uses[later].total = uses[later - 1].total + uses[later].time - uses[0].time if later else 0
+    if not len(uses):
+        _remove(memory, profile, place)
+
+
+@helper
+def _remove(memory: Memory, profile: int, place: int) -> None:
+    histories = HISTORIES.edit(memory, profile, place, place + 1)
+    tag, last = histories[place].tag, len(histories) - 1
+    histories[place] = histories[last]
+    _PLACES.put(memory, profile, histories[place].tag, place + 1)
+    _PLACES.put(memory, profile, tag, 0)
+    HISTORIES.remove(memory, profile, last, 1)

@@ -1,0 +1,201 @@
+"""The folksonomy as Python reads it. While a post is scored, it holds only what is earlier."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreplay.errors import SettingsError
+from tagreplay.folksonomy.accounts import ACCOUNTS
+from tagreplay.folksonomy.counters import LEADERS, Counters
+from tagreplay.folksonomy.indexes import Index, StoredPost
+from tagreplay.folksonomy.listings import (
+    PROFILE_POSTS,
+    PROFILE_TAGS,
+    RESOURCE_TAGS,
+    SITE,
+    SITE_TAGS,
+    own_profile,
+    public_profile,
+)
+from tagreplay.folksonomy.posts import ASSIGNMENTS, BY_RESOURCE, BY_USER, TITLES, VERSIONS
+from tagreplay.kernels import F8, I4, Kernel, Row, expect, record
+from tagreplay.kernels.records import as_array, dtype_of
+from tagreplay.ranking import by_score
+from tagreplay.state.arrays import Memory
+from tagreplay.state.maps import Entry, look_up
+from tagreplay.state.pages import PagedMemory
+from tagreplay.text.cleaning import Cleaner
+from tagreplay.vocabulary import LABELS, RESOURCES, TAGS, USERS, Vocabulary
+
+IndexType = TypeVar("IndexType", bound=Index)
+Assignments = NDArray[np.void]
+
+
+@record
+class TagAssignment:
+    time: F8
+    created: F8  # when its post was
+    post: I4  # the post's place in its user's timeline
+    user: I4
+    resource: I4
+    tag: I4
+
+
+class TagCounts(Mapping[str, int]):
+    """How many of some posts carry each tag. It is valid until the next event."""
+
+    def __init__(self, folksonomy: "Folksonomy", counters: Counters, owner: int) -> None:
+        self._tags, self._memory = folksonomy.tags, folksonomy.memory.record
+        self._counters, self._owner = counters, owner
+        self._entries = counters.entries(self._memory, owner)
+
+    def __getitem__(self, tag: str) -> int:
+        if count := look_up(self._entries, self._tags.id(tag)):
+            return count
+        raise KeyError(tag)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.as_dict())
+
+    def __len__(self) -> int:
+        return self._counters.counts.size(self._memory, self._owner)
+
+    def as_dict(self) -> dict[str, int]:
+        return _named(self._entries, self._tags)
+
+    def total(self) -> int:
+        return int(as_array(self._entries)["value"].sum())
+
+    def top(self, limit: int) -> list[str]:
+        if limit > LEADERS:
+            return by_score(self.as_dict(), limit)
+        leaders = self._counters.leaders(self._memory, self._owner, limit)
+        return [self._tags.texts[leader.tag] for leader in leaders]
+
+
+class Folksonomy:
+    def __init__(self, memory: PagedMemory, cleaner: Cleaner, seed: int) -> None:
+        self.memory, self.cleaner = memory, cleaner
+        self.users, self.resources, self.tags, self.labels = (
+            Vocabulary(memory, names, seed) for names in (USERS, RESOURCES, TAGS, LABELS)
+        )
+        self.indexes: dict[type[Index], Index] = {}
+        self._graphs: dict[float, dict[Any, Any]] = {}
+
+    def index(self, kind: type[IndexType]) -> IndexType:
+        try:
+            return self.indexes[kind]  # type: ignore[return-value]
+        except KeyError:
+            raise SettingsError(f"list {kind.__name__} in the recommender's `indexes`") from None
+
+    def post(self, user: str, resource: str) -> StoredPost | None:
+        """The user's post on the resource, which may be private or deleted."""
+        memory, owner = self.memory.record, self.users.id(user)
+        if ACCOUNTS.get(memory, owner).spam:
+            return None
+        return self.stored_post(BY_USER.get(memory, owner, self.resources.id(resource)))
+
+    def posts_of(self, user: str, *, public: bool = False) -> Iterator[StoredPost]:
+        """The user's standing posts that have tags, the newest first."""
+        posts = PROFILE_POSTS.posts(self.memory.record, self._profile(user, public=public))
+        versions = reversed(as_array(posts)["version"].tolist())
+        return filter(None, map(self.stored_post, versions))
+
+    def last_posted(self, user: str) -> float:
+        posts = PROFILE_POSTS.posts(self.memory.record, self._profile(user, public=False))
+        return posts[len(posts) - 1].created if len(posts) else -math.inf
+
+    def posts_on(self, resource: str | None) -> Iterator[StoredPost]:
+        """The resource's public posts, in no order."""
+        entries = BY_RESOURCE.entries(self.memory.record, self.resources.id(resource))
+        shown = (e.value for e in entries if not ACCOUNTS.get(self.memory.record, e.key).spam)
+        return (post for post in map(self.stored_post, shown) if post and post.public)
+
+    def stored_post(self, version: int) -> StoredPost | None:
+        if not version:
+            return None
+        memory, names = self.memory.record, self.tags.texts
+        post, assignments = VERSIONS.get(memory, version), ASSIGNMENTS.get(memory, version)
+        has_title = VERSIONS.get(memory, post.titled).has_title
+        return StoredPost(
+            self.users.texts[post.user],
+            self.resources.texts[post.resource],
+            tuple([names[each.tag] for each in assignments]),
+            bytes(TITLES.get(memory, post.titled)).decode() if has_title else None,
+            post.public,
+            not post.deleted,
+            post.created,
+            tuple([each.since for each in assignments]),
+        )
+
+    def site_counts(self) -> TagCounts:
+        """Of the public posts."""
+        return TagCounts(self, SITE_TAGS, SITE)
+
+    def user_counts(self, user: str, *, public: bool = False) -> TagCounts:
+        return TagCounts(self, PROFILE_TAGS, self._profile(user, public=public))
+
+    def resource_counts(self, resource: str | None, viewer: str) -> Counter[str]:
+        """Of the posts that the viewer may see."""
+        entries = RESOURCE_TAGS.entries(self.memory.record, self.resources.id(resource))
+        counts, own = Counter(_named(entries, self.tags)), self.post(viewer, resource or "")
+        if own and not own.public:
+            counts.update(own.tags)
+        return counts
+
+    def user_assignments(self, user: str, since: float = -math.inf) -> Assignments:
+        """`TagAssignment`s of the user's posts from a time on, private ones included."""
+        profile = self._profile(user, public=False)
+        size = int(as_array(PROFILE_TAGS.entries(self.memory.record, profile))["value"].sum())
+        return self._assignments(profile, profile + 1, since, size)
+
+    def public_assignments(self) -> Assignments:
+        size = self.site_counts().total()
+        return self._assignments(0, public_profile(len(self.users) + 1), -math.inf, size)
+
+    def derived_before(self, time: float) -> dict[Any, Any]:
+        """A place to keep what follows from the public assignments made before `time`."""
+        if time not in self._graphs and len(self._graphs) > 3:
+            del self._graphs[next(iter(self._graphs))]
+        return self._graphs.setdefault(time, {})
+
+    def changed(self, earliest: float) -> None:
+        """Public assignments from this time on have changed."""
+        if self._graphs:
+            self._graphs = {time: kept for time, kept in self._graphs.items() if time <= earliest}
+
+    def _profile(self, user: str, *, public: bool) -> int:
+        number = self.users.id(user)
+        return public_profile(number) if public else own_profile(self.memory.record, number)
+
+    def _assignments(self, first: int, end: int, since: float, most: int) -> Assignments:
+        found = np.empty(most, dtype_of(TagAssignment))
+        expect(most * 3e-6)
+        return found[: self.memory.run(_EXPORT, first, end, since, found)]
+
+
+def _named(entries: Row[Entry], tags: Vocabulary) -> dict[str, int]:
+    return {tags.texts[tag]: count for tag, count in as_array(entries).tolist() if tag}
+
+
+def _export(memory: Memory, first: int, end: int, since: float, found: Row[TagAssignment]) -> int:
+    size = 0
+    for profile in range(first, end, 2):
+        posts = PROFILE_POSTS.posts(memory, profile)
+        place = len(posts)
+        while place and posts[place - 1].created >= since:
+            place -= 1
+            post = VERSIONS.get(memory, posts[place].version)
+            for assignment in ASSIGNMENTS.get(memory, posts[place].version):
+                each = found[size]
+                each.time, each.created, each.post = assignment.since, post.created, place
+                each.user, each.resource, each.tag = post.user, post.resource, assignment.tag
+                size += 1
+    return size
+
+
+_EXPORT = Kernel(_export)

@@ -1,0 +1,50 @@
+"""Whole-array steps for kernels, which give the same bits interpreted, compiled, and on any CPU."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreplay.kernels.functions import compiled_from
+
+Matrix = NDArray[np.float64]
+
+
+@compiled_from(lambda size: range(size))
+def every(size: int) -> Iterable[Any]:
+    """The indexes below `size`. The interpreter gets them all at once, as one slice."""
+    return (slice(size),)
+
+
+def _product(out: Matrix, left: Matrix, right: Matrix) -> None:
+    for row in range(len(out)):
+        for column in range(out.shape[1]):
+            out[row, column] = 0.0
+        for inner in range(len(right)):
+            factor = left[row, inner]
+            if factor:
+                for column in range(out.shape[1]):
+                    out[row, column] += factor * right[inner, column]
+
+
+@compiled_from(_product)
+def product(out: Matrix, left: Matrix, right: Matrix) -> None:
+    """`left @ right`, summed in order. BLAS's order depends on the processor."""
+    if len(out) > 1 and len(right) > 1:
+        used = left.any(0)
+        left, right = left[:, used], right[used]
+    terms = np.multiply(left.T[:, :, None], right[:, None], order="C")
+    # NumPy sums pairwise only along an array's last axis.
+    out[:] = terms.sum(0) if out.size > 1 else sum(terms)
+
+
+def _copy(target: Any, start: int, source: Any, length: int) -> None:
+    for place in range(length):
+        target[start + place] = source[place]
+
+
+@compiled_from(_copy)
+def copy_row(target: Any, start: int, source: Any, length: int) -> None:
+    """Copy the first numbers of one row into another, from `start` on."""
+    target[start : start + length] = source[:length]

@@ -1,0 +1,158 @@
+"""What the ranker has learned: shared weights, and each user's habits and corrections to them.
+
+A user's lessons go into the shared weights only as far as their credit lasts, which the others'
+lessons refill. Further ones correct the weights for that user alone. So nobody can take the model
+over, and the one user of a bookmark export is still learned from in full.
+"""
+
+from tagreplay.folksonomy.bags import bag
+from tagreplay.folksonomy.posts import ASSIGNMENTS
+from tagreplay.kernels import F8, I8, Row, helper, record
+from tagreplay.kernels.matrices import Matrix, copy_row, every, product
+from tagreplay.kernels.records import as_matrix
+from tagreplay.recommenders.context import Context, Plan
+from tagreplay.recommenders.learned.features import ONE
+from tagreplay.recommenders.learned.network import (
+    FOLLOWED,
+    OUTPUT,
+    SHARED,
+    UNITS,
+    WEIGHT_COUNT,
+    predict,
+    train,
+)
+from tagreplay.recommenders.learned.pool import MOST_CANDIDATES
+from tagreplay.recommenders.learned.sheets import FEATURE_COUNT, TRAIT_COUNT, Sheet, evidence
+from tagreplay.state.arrays import CHUNK, Memory, Scratch, column, rows, scratch
+
+MOST_MODELS, MOST_PARTITIONS = 16, 256
+_CREDIT, _REFILL = 32.0, 0.25  # lessons at once, and for each lesson of the others
+_MEMORY = 0.9
+
+
+@record
+class Teacher:
+    """One user, to one model. The sums fade with each post."""
+
+    posts: F8
+    tags: F8
+    spent: F8  # of their credit
+    taught: I8  # the model's lessons, as of their latest
+
+
+# These are no index: they cannot be rebuilt, so they stay when the line-up changes.
+WEIGHTS = rows("weights", F8)  # by `model_key`. The head counts the lessons
+CORRECTIONS = rows("corrections", F8)  # by `user_key`, in the same layout
+HABITS = rows("habits", F8)  # fading sums of each feature: over the candidates, then the chosen
+TEACHERS = column("teachers", Teacher)
+_CORRECTED: Scratch[float] = scratch(F8, WEIGHT_COUNT)
+_HITS: Scratch[float] = scratch(F8, 2 * MOST_CANDIDATES)
+_SUMS: Scratch[float] = scratch(F8, 2 * FEATURE_COUNT)
+_TRUE = bag()
+
+
+@helper
+def model_key(model: int, partition: int) -> int:
+    return (model - 1) * MOST_PARTITIONS + partition
+
+
+@helper
+def user_key(model: int, user: int) -> int:
+    """One model's users lie together."""
+    return (user // CHUNK * MOST_MODELS + model - 1) * CHUNK + user % CHUNK
+
+
+@helper
+def chances_of(memory: Memory, asked: Context, plan: Plan, sheet: Sheet) -> Row[float]:
+    _set_shared(memory, user_key(plan.model, asked.user), sheet)
+    return predict(memory, _corrected(memory, asked, plan), evidence(sheet))
+
+
+@helper
+def unoffered(memory: Memory, key: int) -> float:
+    """How many of a post's tags this user takes from no source."""
+    teacher, habits = TEACHERS.get(memory, key), HABITS.get(memory, key)
+    offered = habits[FEATURE_COUNT + ONE] if len(habits) else 0.0
+    return (teacher.tags - offered + 0.8) / (teacher.posts + 1)
+
+
+@helper
+def learn_lesson(memory: Memory, asked: Context, plan: Plan, sheet: Sheet, version: int) -> None:
+    key, model = user_key(plan.model, asked.user), model_key(plan.model, asked.partition)
+    _TRUE.clear(memory)
+    for assignment in ASSIGNMENTS.get(memory, version):
+        _TRUE.add(memory, assignment.tag, 1)
+    offered, hits = _HITS.first(memory, sheet.size), _HITS.part(memory, sheet.size, sheet.size)
+    for row in range(sheet.size):
+        offered[row], hits[row] = 1.0, _TRUE.get(memory, sheet.tags[row])
+    _set_shared(memory, key, sheet)
+
+    teacher, taught = TEACHERS.edit(memory, key), WEIGHTS.head(memory, model).count
+    teacher.spent = max(teacher.spent - _REFILL * max(taught - teacher.taught, 0), 0.0)
+    if teacher.spent + 1 <= _CREDIT:
+        teacher.spent += 1
+        WEIGHTS.count_up(memory, model, 1)
+        trained = as_matrix(WEIGHTS.edit(memory, model, 0, 2 * WEIGHT_COUNT), UNITS)
+        weights = trained[: OUTPUT + 1]
+    else:
+        if not CORRECTIONS.head(memory, key).length:
+            own = as_matrix(CORRECTIONS.renew(memory, key, 2 * WEIGHT_COUNT), UNITS)
+            shared = as_matrix(WEIGHTS.get(memory, model), UNITS)
+            for row in range(OUTPUT + 1, len(own)):
+                copy_row(own[row], 0, shared[row], UNITS)
+        weights = _corrected(memory, asked, plan)
+        trained = as_matrix(CORRECTIONS.edit(memory, key, 0, 2 * WEIGHT_COUNT), UNITS)
+    teacher.taught = WEIGHTS.head(memory, model).count
+    train(memory, weights, evidence(sheet), hits, trained)
+    _notice(memory, key, sheet, len(_TRUE.members(memory)))
+
+
+@helper
+def forget_user(memory: Memory, user: int) -> None:
+    for model in range(1, MOST_MODELS + 1):
+        key = user_key(model, user)
+        if TEACHERS.get(memory, key).posts:
+            TEACHERS.clear(memory, key)
+            HABITS.renew(memory, key, 0)
+            CORRECTIONS.renew(memory, key, 0)
+
+
+@helper
+def _corrected(memory: Memory, asked: Context, plan: Plan) -> Matrix:
+    shared = WEIGHTS.first(memory, model_key(plan.model, asked.partition), WEIGHT_COUNT)
+    own = CORRECTIONS.first(memory, user_key(plan.model, asked.user), WEIGHT_COUNT)
+    if not len(own):
+        return as_matrix(shared, UNITS)
+    total = as_matrix(_CORRECTED.row(memory), UNITS)
+    first, second = as_matrix(shared, UNITS), as_matrix(own, UNITS)
+    for row in every(OUTPUT + 1):
+        for unit in every(UNITS):
+            total[row, unit] = first[row, unit] + second[row, unit]
+    return total
+
+
+@helper
+def _set_shared(memory: Memory, key: int, sheet: Sheet) -> None:
+    inputs, teacher, habits = SHARED.row(memory), TEACHERS.get(memory, key), HABITS.get(memory, key)
+    copy_row(inputs, 0, sheet.traits, TRAIT_COUNT)
+    place = TRAIT_COUNT
+    for value in FOLLOWED:
+        offered = habits[value] if len(habits) else 0.0
+        chosen = habits[FEATURE_COUNT + value] if len(habits) else 0.0
+        inputs[place] = (chosen + 0.3) / (offered + 1)
+        place += 1
+    inputs[place] = (teacher.tags + 3) / (teacher.posts + 1) / 5
+    inputs[place + 1] = unoffered(memory, key) / 3
+
+
+@helper
+def _notice(memory: Memory, key: int, sheet: Sheet, tags: int) -> None:
+    teacher, sums = TEACHERS.edit(memory, key), _SUMS.row(memory)
+    teacher.posts, teacher.tags = _MEMORY * teacher.posts + 1, _MEMORY * teacher.tags + tags
+    counted = as_matrix(_HITS.first(memory, 2 * sheet.size), sheet.size)
+    product(as_matrix(sums, FEATURE_COUNT), counted, evidence(sheet))
+    if not HABITS.head(memory, key).length:
+        HABITS.renew(memory, key, len(sums))
+    habits = HABITS.edit(memory, key, 0, len(sums))
+    for place in range(len(sums)):
+        habits[place] = _MEMORY * habits[place] + sums[place]

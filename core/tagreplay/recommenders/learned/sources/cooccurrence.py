@@ -1,0 +1,89 @@
+"""Tags that go with the resource's leading tags, the title's likeliest, and those already chosen."""
+
+from tagreplay.folksonomy.counters import LEADERS, counters
+from tagreplay.folksonomy.listings import PROFILE_TAGS
+from tagreplay.kernels import F8, I4, Row, helper, record
+from tagreplay.recommenders.context import CHOSEN, Context
+from tagreplay.recommenders.learned.features import feature
+from tagreplay.recommenders.learned.pool import candidates, offer, offer_best, place
+from tagreplay.recommenders.learned.sources.resource import LEADING
+from tagreplay.recommenders.learned.sources.titles import LIKELY
+from tagreplay.recommenders.learned.words import STORED_AS, tags_of
+from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.maps import look_up
+
+ORDER, GROUP = 60, "cooccurrence"
+_SEEDS = 4
+
+WITH_RESOURCE = feature("with resource", (0.5, "it goes with this resource's tags"))
+WITH_TITLE = feature("with title", (0.5, "it goes with the title's tags"))
+OWN_LINK = feature("own link")
+
+
+@record
+class Seed:
+    weight: F8  # of each post that has the tag
+    tag: I4
+
+
+WITH_TAG = counters(f"{STORED_AS}with-tag")  # the tags of the posts that have a tag
+_OF_RESOURCE: Scratch[Seed] = scratch(Seed, _SEEDS)
+_OF_TITLE: Scratch[Seed] = scratch(Seed, _SEEDS)
+
+
+@helper
+def count_post(memory: Memory, version: int, step: int) -> None:
+    tags = tags_of(memory, version)
+    for one in tags:
+        WITH_TAG.count_post(memory, one.tag, step)
+        for other in tags:
+            WITH_TAG.add(memory, one.tag, other.tag, step)
+
+
+@helper
+def offer_tags(memory: Memory, asked: Context) -> None:
+    chosen = CHOSEN.members(memory)
+    for number in range(min(len(chosen), 8)):
+        for leader in WITH_TAG.leaders(memory, chosen[number], 4):
+            offer(memory, leader.tag)
+    _offer_companions(memory, _OF_RESOURCE.row(memory), LEADING)
+    _offer_companions(memory, _OF_TITLE.row(memory), LIKELY)
+    own = PROFILE_TAGS.entries(memory, asked.profile)
+    for seed in _OF_RESOURCE.row(memory):
+        for leader in WITH_TAG.leaders(memory, seed.tag, LEADERS):
+            uses = look_up(own, leader.tag)
+            if uses:
+                link = seed.weight * leader.score * uses / (uses + 2)
+                place(memory, leader.tag).values[OWN_LINK] += link
+    if _OF_RESOURCE.one(memory).tag:
+        offer_best(memory, OWN_LINK, 6)
+
+
+@helper
+def _offer_companions(memory: Memory, seeds: Row[Seed], value: int) -> None:
+    """The seeds are the tags with the highest such value."""
+    best, total = offer_best(memory, value, _SEEDS), 0.0
+    for number in range(_SEEDS):
+        seed = seeds[number]
+        seed.tag = best[number] if number < len(best) else 0
+        seed.weight = place(memory, seed.tag).values[value] if seed.tag else 0.0
+        total += seed.weight
+    for seed in seeds:
+        seed.weight /= max(total, 1.0) * (WITH_TAG.posts(memory, seed.tag) + 2)
+        for leader in WITH_TAG.leaders(memory, seed.tag, 5):
+            offer(memory, leader.tag)
+
+
+@helper
+def measure(memory: Memory, asked: Context) -> None:
+    _measure(memory, _OF_RESOURCE.row(memory), WITH_RESOURCE)
+    _measure(memory, _OF_TITLE.row(memory), WITH_TITLE)
+
+
+@helper
+def _measure(memory: Memory, seeds: Row[Seed], value: int) -> None:
+    for seed in seeds:
+        if seed.tag:
+            companions = WITH_TAG.entries(memory, seed.tag)
+            for tag in candidates(memory):
+                place(memory, tag).values[value] += seed.weight * look_up(companions, tag)

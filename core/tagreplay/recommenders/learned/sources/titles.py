@@ -1,0 +1,126 @@
+"""Words of the title and the address that are tags or begin like one, and what followed them."""
+
+import math
+
+from tagreplay.folksonomy.listings import SITE, SITE_TAGS
+from tagreplay.folksonomy.posts import VERSIONS
+from tagreplay.kernels import helper
+from tagreplay.recommenders.context import TERMS, Context
+from tagreplay.recommenders.learned.features import feature, note, trait
+from tagreplay.recommenders.learned.pool import POOL, candidates, offer, offer_best, place
+from tagreplay.recommenders.learned.words import (
+    LETTER_BYTES,
+    SPELLINGS,
+    WORDS,
+    hashed_counters,
+    phrase,
+    tags_of,
+)
+from tagreplay.state.arrays import Memory
+from tagreplay.state.maps import look_up
+
+ORDER, GROUP = 40, "titles"
+
+_IN = "it is in the title"
+IN_TITLE, PHRASE = feature("in title", (0.5, _IN)), feature("title phrase", (0.9, _IN))
+WORD = feature("title word", (0.7, _IN), trusted=True, followed=True)
+NEW_WORD, OPENING = feature("new word", followed=True), feature("title opening")
+WORD_BEST = feature(
+    "word best", (0.8, "posts with similar titles have it"), trusted=True, followed=True
+)
+WORD_SUM, WORD_SELF, WORD_LIFT = feature("word sum"), feature("word self"), feature("word lift")
+LIKELY = note()  # how likely the title makes the tag
+TITLE = trait("title")
+
+WITH_WORD = hashed_counters("with-word")  # the tags of the posts whose title has a stem
+BY_STEM, BY_OPENING = hashed_counters("by-stem"), hashed_counters("by-opening")  # tags so spelled
+
+
+@helper
+def count_post(memory: Memory, version: int, step: int) -> None:
+    tags = tags_of(memory, version)
+    for word in WORDS.get(memory, VERSIONS.get(memory, version).titled):
+        owner = WITH_WORD.count_post(memory, SPELLINGS.get(memory, word).stem, step)
+        for each in tags:
+            WITH_WORD.counters.add(memory, owner, each.tag, step)
+    for each in tags:
+        spelled = SPELLINGS.get(memory, each.tag)
+        owner = BY_STEM.count_post(memory, spelled.stem, step)
+        BY_STEM.counters.add(memory, owner, each.tag, step)
+        owner = BY_OPENING.count_post(memory, spelled.opening, step)
+        BY_OPENING.counters.add(memory, owner, each.tag, step)
+
+
+@helper
+def offer_tags(memory: Memory, asked: Context) -> None:
+    words = TERMS.members(memory)
+    if not len(words):
+        return
+    for word in words:
+        _offer_for(memory, word)
+    for second in range(1, len(words)):
+        stem = phrase(
+            SPELLINGS.get(memory, words[second - 1]), SPELLINGS.get(memory, words[second])
+        )
+        for leader in BY_STEM.counters.leaders(memory, BY_STEM.owner(memory, stem), 2):
+            offer(memory, leader.tag).values[PHRASE] = 1.0
+    offer_best(memory, LIKELY, 20)
+    offer_best(memory, OPENING, 8)
+    offer_best(memory, NEW_WORD, 3)
+    for tag in candidates(memory):
+        values = place(memory, tag).values
+        if values[PHRASE] or values[WORD]:
+            values[LIKELY] = 0.7 if values[PHRASE] else values[WORD_SELF]
+    POOL.one(memory).traits[TITLE] = 0.5 + len(words) / 16
+
+
+@helper
+def _offer_for(memory: Memory, word: int) -> None:
+    spelled, values = SPELLINGS.get(memory, word), place(memory, word).values
+    followers, alike = WITH_WORD.owner(memory, spelled.stem), BY_STEM.owner(memory, spelled.stem)
+    posts = WITH_WORD.counters.posts(memory, followers)
+    values[IN_TITLE] = 1.0
+    if not alike:
+        values[NEW_WORD] = 1 / (1 + posts)  # a word that is no tag yet, while it is rare
+    for leader in BY_STEM.counters.leaders(memory, alike, 2):
+        # How often the word in a title became the tag itself.
+        became = look_up(WITH_WORD.counters.entries(memory, followers), leader.tag)
+        values = offer(memory, leader.tag).values
+        values[WORD], values[WORD_SELF] = 1.0, (became + 0.3) / (posts + 1)
+    for leader in BY_OPENING.counters.leaders(memory, BY_OPENING.owner(memory, spelled.opening), 4):
+        fit = _fit(spelled.letters, SPELLINGS.get(memory, leader.tag).letters)
+        values = place(memory, leader.tag).values
+        values[OPENING] = max(values[OPENING], fit)
+    for leader in WITH_WORD.counters.leaders(memory, followers, 8):
+        place(memory, leader.tag).values[LIKELY] += leader.score / (posts + 1.5) / 3
+
+
+@helper
+def _fit(word: int, tag: int) -> float:
+    """How much of two stems is the same, from their start."""
+    word_length, tag_length, common = word >> 8 * LETTER_BYTES, tag >> 8 * LETTER_BYTES, 0
+    while common < LETTER_BYTES and not (word ^ tag) >> 8 * common & 255:
+        common += 1
+    if common == LETTER_BYTES or common > min(word_length, tag_length):
+        common = min(word_length, tag_length)
+    return common / word_length * math.pow(common / tag_length, 0.3) if common else 0.0
+
+
+@helper
+def measure(memory: Memory, asked: Context) -> None:
+    """How often each candidate followed the words, and how much more often than by chance."""
+    site, site_posts = SITE_TAGS.entries(memory, SITE), max(SITE_TAGS.posts(memory, SITE), 1)
+    for word in TERMS.members(memory):
+        owner = WITH_WORD.owner(memory, SPELLINGS.get(memory, word).stem)
+        followers = WITH_WORD.counters.entries(memory, owner)
+        posts = WITH_WORD.counters.posts(memory, owner)
+        if not posts:
+            continue
+        for tag in candidates(memory):
+            count = look_up(followers, tag)
+            if count:
+                values, share = place(memory, tag).values, count / (posts + 1.5)
+                values[WORD_SUM] += share / 3
+                values[WORD_BEST] = max(values[WORD_BEST], share)
+                by_chance = posts * (look_up(site, tag) / site_posts)
+                values[WORD_LIFT] += max(math.log(count / (by_chance + 0.7)), 0.0) / 6

@@ -1,0 +1,31 @@
+"""Further candidates while the user types: the commonest tags with the prefix."""
+
+from tagreplay.folksonomy.listings import PROFILE_TAGS, SITE, SITE_TAGS
+from tagreplay.kernels import Row, helper
+from tagreplay.ranking import Ranked, rank
+from tagreplay.recommenders.context import PREFIX, Context
+from tagreplay.recommenders.learned.pool import offer
+from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.maps import Entry
+from tagreplay.vocabulary import TAGS
+
+ORDER, GROUP = 0, "typed"
+_BEST: Scratch[Ranked] = scratch(Ranked, 10)
+
+
+@helper
+def offer_tags(memory: Memory, asked: Context) -> None:
+    if asked.prefix:
+        _complete(memory, asked, PROFILE_TAGS.entries(memory, asked.profile))
+        _complete(memory, asked, SITE_TAGS.entries(memory, SITE))
+
+
+@helper
+def _complete(memory: Memory, asked: Context, counts: Row[Entry]) -> None:
+    best, size = _BEST.row(memory), 0
+    for entry in counts:
+        may_rank = entry.key and (size < len(best) or entry.value >= best[size - 1].score)
+        if may_rank and TAGS.starts_with(memory, entry.key, PREFIX.row(memory), 0, asked.prefix):
+            size = rank(memory, best, size, entry.key, float(entry.value))
+    for each in _BEST.first(memory, size):
+        offer(memory, each.tag)

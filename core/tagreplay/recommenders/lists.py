@@ -1,0 +1,46 @@
+"""The list that a `Plan` gives."""
+
+from tagreplay.folksonomy.bags import bag
+from tagreplay.folksonomy.listings import own_profile
+from tagreplay.kernels import Row, helper
+from tagreplay.ranking import MOST_RANKED, Ranked
+from tagreplay.recommenders.activation import most_active
+from tagreplay.recommenders.context import CHOSEN, CONTEXT, TERMS, Context, Plan
+from tagreplay.recommenders.learned.choice import choose
+from tagreplay.recommenders.requests import most_requested
+from tagreplay.state.arrays import Memory, Scratch, scratch
+
+LIST: Scratch[Ranked] = scratch(Ranked, MOST_RANKED)
+_LISTED = bag()
+
+
+@helper
+def new_question(memory: Memory, time: float, user: int, resource: int, limit: int) -> Context:
+    asked = CONTEXT.one(memory)
+    asked.serial = asked.issued = asked.issued + 1
+    asked.time, asked.user, asked.resource, asked.limit = time, user, resource, limit
+    asked.viewer, asked.profile = user, own_profile(memory, user)
+    asked.settled, asked.frozen, asked.prefix = False, False, 0
+    TERMS.clear(memory)
+    CHOSEN.clear(memory)
+    return asked
+
+
+@helper
+def answer(memory: Memory, asked: Context, plan: Plan) -> Row[Ranked]:
+    """It stands in `LIST`."""
+    listed, size = LIST.first(memory, asked.limit), 0
+    if plan.model:
+        return LIST.first(memory, choose(memory, asked, plan, listed))
+    _LISTED.clear(memory)
+    if plan.seconds or plan.count:
+        for each in most_requested(memory, asked, plan.seconds, plan.count, len(listed)):
+            _LISTED.add(memory, each.tag, 1)
+            listed[size] = each
+            size += 1
+    if plan.decay and size < len(listed):
+        for each in most_active(memory, asked, plan.decay, len(listed)):
+            if size < len(listed) and not _LISTED.get(memory, each.tag):
+                listed[size] = each
+                size += 1
+    return LIST.first(memory, size)
