@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tagreplay.kernels import F8, I4, Row, helper, record
+from tagreplay.kernels import F8, I4, Row, helper, inlined, record
 from tagreplay.state.arrays import Memory
 from tagreplay.vocabulary import TAGS
 
@@ -27,7 +27,7 @@ def by_score(scores: Mapping[str, float], limit: int) -> list[str]:
     return tags[:limit]
 
 
-@helper
+@inlined
 def beats(memory: Memory, tag: int, score: float, other: Ranked) -> bool:
     if score != other.score:
         return score > other.score

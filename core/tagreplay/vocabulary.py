@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from tagreplay.kernels import I8, U1, Kernel, Row, helpers, record
+from tagreplay.kernels import I8, U1, Kernel, Row, helpers, inlined, record
 from tagreplay.state.arrays import Column, Memory, Rows, column, rows
 from tagreplay.state.maps import Maps, maps
 from tagreplay.state.pages import PagedMemory
@@ -41,6 +41,7 @@ class Names(NamedTuple):
     def has(self, memory: Memory, name: int) -> bool:
         return self.texts.head(memory, name).length > 0
 
+    @inlined
     def order(self, memory: Memory, name: int) -> int:
         return self.names.get(memory, name).order
 

@@ -22,11 +22,13 @@ from tagreplay.folksonomy.listings import (
     list_post,
     public_profile,
     revise,
+    split_profile,
 )
 from tagreplay.folksonomy.posts import (
     ASSIGNMENTS,
     BY_RESOURCE,
     BY_USER,
+    PRIVATE,
     VERSIONS,
     clear_version,
     link,
@@ -118,6 +120,8 @@ def _learn(memory: Memory, version: int) -> None:
         BY_USER.get(memory, change.user, change.resource),
     )
     account.known = account.known or not change.deleted
+    if change.privacy == PRIVATE:
+        split_profile(memory, change.user)
     if not account.spam:
         _tell(memory, UPDATING, old)
         _count(memory, old, -1)

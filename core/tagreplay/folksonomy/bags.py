@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tagreplay.kernels import I4, Row, helpers
+from tagreplay.kernels import I4, Row, helpers, inlined
 from tagreplay.state.arrays import MOST_KEYS, Memory, Scratch, scratch
 
 
@@ -11,13 +11,16 @@ class Bag(NamedTuple):
     counts: Scratch[int]  # by id. Under 0, which is no id, stands the number of members
     found: Scratch[int]
 
+    @inlined
     def members(self, memory: Memory) -> Row[int]:
         """In the order in which they came."""
         return self.found.first(memory, self.counts.row(memory)[0])
 
+    @inlined
     def get(self, memory: Memory, member: int) -> int:
         return self.counts.row(memory)[member]
 
+    @inlined
     def add(self, memory: Memory, member: int, count: int) -> None:
         counts = self.counts.row(memory)
         if not counts[member]:

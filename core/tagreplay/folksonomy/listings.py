@@ -52,14 +52,19 @@ def revised_since(revision: Revision, time: float) -> bool:
 
 
 @helper
+def split_profile(memory: Memory, user: int) -> None:
+    """Call it before a user's private change."""
+    if not ACCOUNTS.get(memory, user).private:
+        ACCOUNTS.edit(memory, user).private = True
+        for listed in PROFILE_POSTS.posts(memory, public_profile(user)):
+            _list_in_profile(memory, own_profile(memory, user), listed.version, 1)
+
+
+@helper
 def list_post(memory: Memory, version: int, step: int) -> None:
     """List a post's last version, or with a step of -1 take it out."""
     post = VERSIONS.get(memory, version)
     public = public_profile(post.user)
-    if not post.public and not ACCOUNTS.get(memory, post.user).private:
-        ACCOUNTS.edit(memory, post.user).private = True
-        for listed in PROFILE_POSTS.posts(memory, public):
-            _list_in_profile(memory, public + 1, listed.version, 1)
     for profile in range(public + (not post.public), own_profile(memory, post.user) + 1):
         _list_in_profile(memory, profile, version, step)
     if post.public:

@@ -3,7 +3,15 @@
 They allocate nothing, and use only arithmetic that gives the same bits either way.
 """
 
-from tagreplay.kernels.functions import Kernel, compile_now, compiled_from, expect, helper, helpers
+from tagreplay.kernels.functions import (
+    Kernel,
+    compile_now,
+    compiled_from,
+    expect,
+    helper,
+    helpers,
+    inlined,
+)
 from tagreplay.kernels.records import F4, F8, I1, I4, I8, U1, Bool, Row, fixed, record
 
 __all__ = [
@@ -22,5 +30,6 @@ __all__ = [
     "fixed",
     "helper",
     "helpers",
+    "inlined",
     "record",
 ]

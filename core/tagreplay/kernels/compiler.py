@@ -20,7 +20,7 @@ from numba.core.typing import templates
 from numba.np.arrayobj import make_array, populate_array
 
 from tagreplay.kernels import records
-from tagreplay.kernels.functions import SOURCES, Function
+from tagreplay.kernels.functions import INLINED, SOURCES, Function
 
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _TARGET: Any = registry.cpu_target
@@ -69,6 +69,7 @@ class _Library:
             flags = compiler.Flags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
             flags.error_model, flags.nrt = "numpy", True
+            flags.forceinline = function in INLINED
             contexts = _TARGET.typing_context, _TARGET.target_context
             self.depth += 1
             try:
@@ -183,6 +184,11 @@ def _as_matrix(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     strides = [builder.mul(columns, _WORD(8)), _WORD(8)]
     populate_array(matrix, row.data, shape, strides, _WORD(8), meminfo=None)
     return matrix._getvalue()
+
+
+@_primitive(records.bit_length, lambda _: types.int64)
+def _bit_length(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.sub(_WORD(64), builder.ctlz(values[0], ir.IntType(1)(0)))
 
 
 @_primitive(records.move_bytes, lambda *_: types.none)

@@ -16,6 +16,7 @@ Function = Callable[..., Any]
 BUDGET = 15.0  # seconds of interpreting that are worth a compilation
 _SOONER = 50  # code that is on disk is loaded that much more quickly
 SOURCES: dict[Function, Function] = {}  # what each helper is compiled from
+INLINED: set[Function] = set()
 CONSTANTS: list[str] = []  # names whose order gives the numbers that are compiled in
 _spent = _work = 0.0  # seconds of interpreting: so far, and with what is expected
 
@@ -24,6 +25,12 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Let kernels call this function."""
     SOURCES[function] = function
     return function
+
+
+def inlined(function: Callable[P, R]) -> Callable[P, R]:
+    """A helper whose call would cost more than its work."""
+    INLINED.add(function)
+    return helper(function)
 
 
 def helpers(kind: type[R]) -> type[R]:

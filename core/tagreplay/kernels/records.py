@@ -71,6 +71,10 @@ def as_matrix(row: Row[float], columns: int) -> NDArray[np.float64]:
     return np.frombuffer(cast("Any", row)).reshape(-1, columns)
 
 
+def bit_length(number: int) -> int:
+    return number.bit_length()
+
+
 def move_bytes(target: int, source: int, size: int) -> None:
     ctypes.memmove(target, source, size)
 

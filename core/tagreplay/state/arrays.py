@@ -10,9 +10,10 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from tagreplay.errors import StateError
-from tagreplay.kernels import I4, I8, U1, Bool, Row, fixed, helper, helpers, record
+from tagreplay.kernels import I4, I8, U1, Bool, Row, fixed, helper, helpers, inlined, record
 from tagreplay.kernels.functions import CONSTANTS
 from tagreplay.kernels.records import (
+    bit_length,
     call_back,
     clear_bytes,
     dtype_of,
@@ -49,7 +50,7 @@ class Memory:
     answered: Bool  # whether it got through the last one
     stored: I8  # pages from this one on are in no store
     loaded: I8  # how many pages are
-    saving: Bool  # whether a page is copied before its first change, so that it can be put back
+    writable: U1  # a page's flags once it may be changed. With `SAVED`, it is copied first
     saved: I8  # how many were
     places: Annotated[Row[int], fixed(I8, 2 * MOST_ARRAYS)]  # each array's, by its number
     flags: Annotated[Row[int], fixed(U1, MOST_BYTES // PAGE)]
@@ -95,9 +96,11 @@ class Scratch(NamedTuple, Generic[R]):
     size: int
     length: int
 
+    @inlined
     def row(self, memory: Memory) -> Row[R]:
         return view(self.dtype, memory.places[self.number], self.length)
 
+    @inlined
     def first(self, memory: Memory, length: int) -> Row[R]:
         return view(self.dtype, memory.places[self.number], min(length, self.length))
 
@@ -110,6 +113,7 @@ class Scratch(NamedTuple, Generic[R]):
         self.part(memory, start, length)
         clear_bytes(memory.places[self.number] + start * self.size, length * self.size)
 
+    @inlined
     def one(self, memory: Memory) -> R:
         return record_at(self.dtype, memory.places[self.number])  # type: ignore[no-any-return]
 
@@ -122,6 +126,7 @@ class Column(NamedTuple, Generic[R]):
     dtype: np.dtype[Any]
     size: int
 
+    @inlined
     def get(self, memory: Memory, key: int) -> R:
         return record_at(self.dtype, _read_cell(memory, self.number, key, self.size))  # type: ignore[no-any-return]
 
@@ -140,16 +145,19 @@ class Rows(NamedTuple, Generic[R]):
     dtype: np.dtype[Any]
     size: int
 
+    @inlined
     def head(self, memory: Memory, key: int) -> Head:
         return _head(memory, self.number, key)
 
     def count_up(self, memory: Memory, key: int, step: int) -> None:
         record_at(_HEAD, _edit_cell(memory, self.number, key, _HEAD_SIZE)).count += step
 
+    @inlined
     def get(self, memory: Memory, key: int) -> Row[R]:
         head = _head(memory, self.number, key)
         return view(self.dtype, _read(memory, head.start, head.length * self.size), head.length)
 
+    @inlined
     def first(self, memory: Memory, key: int, limit: int) -> Row[R]:
         head = _head(memory, self.number, key)
         length = min(head.length, limit)
@@ -242,56 +250,52 @@ def drop_chunk(memory: Memory, number: int, chunk: int, size: int, item_size: in
         record_at(_OFFSET, _edit(memory, place, 8)).value = 0
 
 
-@helper
+@inlined
 def _read(memory: Memory, start: int, size: int) -> int:
     """Have these bytes loaded, and return their address."""
-    flags = memory.flags
-    for page in range(start >> PAGE_BITS, (start + size + PAGE - 1) >> PAGE_BITS):
-        if not flags[page] & USED:
-            _use(memory, page)
+    first, last = start >> PAGE_BITS, start + size - 1 >> PAGE_BITS
+    if first < last or not memory.flags[first] & USED:
+        _use(memory, first, last)
     return memory.base + start
 
 
-@helper
+@inlined
 def _edit(memory: Memory, start: int, size: int) -> int:
-    flags, wanted = memory.flags, USED | CHANGED | SAVED * memory.saving
-    for page in range(start >> PAGE_BITS, (start + size + PAGE - 1) >> PAGE_BITS):
-        if flags[page] & wanted != wanted:
-            _change(memory, page)
+    first, last = start >> PAGE_BITS, start + size - 1 >> PAGE_BITS
+    if first < last or memory.flags[first] != memory.writable:
+        _change(memory, first, last)
     return memory.base + start
 
 
 @helper
-def _use(memory: Memory, page: int) -> None:
-    if not memory.flags[page] & LOADED:
-        if page < memory.stored:
-            ask_python(memory, LOAD_PAGE, page)
-        memory.loaded += 1
-    memory.flags[page] |= LOADED | USED
+def _use(memory: Memory, first: int, last: int) -> None:
+    for page in range(first, max(first, last) + 1):
+        if not memory.flags[page] & USED:
+            if not memory.flags[page] & LOADED:
+                if page < memory.stored:
+                    ask_python(memory, LOAD_PAGE, page)
+                memory.loaded += 1
+            memory.flags[page] |= LOADED | USED
 
 
 @helper
-def _change(memory: Memory, page: int) -> None:
-    _use(memory, page)
-    if memory.saving and not memory.flags[page] & SAVED:
-        if memory.saved == SAVED_PAGES.length:
-            raise StateError("one timestamp changes too much of the state for a live query")
-        SAVED_PAGES.row(memory)[memory.saved].page = page
-        copy = memory.places[SAVED_PAGES.number] + memory.saved * _SAVED_SIZE + 8
-        move_bytes(copy, memory.base + page * PAGE, PAGE)
-        memory.saved += 1
-    memory.flags[page] |= CHANGED | SAVED * memory.saving
+def _change(memory: Memory, first: int, last: int) -> None:
+    _use(memory, first, last)
+    for page in range(first, last + 1):
+        if memory.writable & ~memory.flags[page] & SAVED:
+            SAVED_PAGES.part(memory, memory.saved, 1)[0].page = page
+            copy = memory.places[SAVED_PAGES.number] + memory.saved * _SAVED_SIZE + 8
+            move_bytes(copy, memory.base + page * PAGE, PAGE)
+            memory.saved += 1
+        memory.flags[page] = memory.writable
 
 
-@helper
+@inlined
 def _chunk(memory: Memory, number: int, key: int) -> Offset:
-    place = memory.places[number] + 8 * (key >> _CHUNK_BITS)
-    if not memory.flags[place >> PAGE_BITS] & USED:
-        _use(memory, place >> PAGE_BITS)
-    return record_at(_OFFSET, memory.base + place)  # type: ignore[no-any-return]
+    return record_at(_OFFSET, _read(memory, memory.places[number] + 8 * (key >> _CHUNK_BITS), 1))  # type: ignore[no-any-return]
 
 
-@helper
+@inlined
 def _read_cell(memory: Memory, number: int, key: int, size: int) -> int:
     return _read(memory, _chunk(memory, number, key).value + (key & CHUNK - 1) * size, size)
 
@@ -308,12 +312,10 @@ def _edit_cell(memory: Memory, number: int, key: int, size: int) -> int:
     return _edit(memory, chunk.value + (key & CHUNK - 1) * size, size)
 
 
-@helper
+@inlined
 def _head(memory: Memory, number: int, key: int) -> Head:
     place = _chunk(memory, number, key).value + (key & CHUNK - 1) * _HEAD_SIZE
-    if not memory.flags[place >> PAGE_BITS] & USED:
-        _use(memory, place >> PAGE_BITS)
-    return record_at(_HEAD, memory.base + place)  # type: ignore[no-any-return]
+    return record_at(_HEAD, _read(memory, place, 1))  # type: ignore[no-any-return]
 
 
 @helper
@@ -346,10 +348,7 @@ def _splice(
 @helper
 def _log_size(size: int) -> int:
     """The least block for this many bytes has 2**n, where no block is 0."""
-    bits = 4 if size else 0
-    while 1 << bits < size:
-        bits += 1
-    return bits
+    return max(bit_length(size - 1), 4) if size else 0
 
 
 @helper

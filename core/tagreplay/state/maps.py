@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tagreplay.kernels import I4, Row, helper, helpers, record
+from tagreplay.kernels import I4, Row, helpers, inlined, record
 from tagreplay.state.arrays import MOST_KEYS, Memory, Rows, Scratch, rows, scratch
 
 
@@ -89,12 +89,12 @@ def maps(name: str) -> Maps:
     return Maps(rows(name, Entry))
 
 
-@helper
+@inlined
 def look_up(entries: Row[Entry], key: int) -> int:
     return entries[_slot(entries, key)].value if len(entries) else 0
 
 
-@helper
+@inlined
 def _slot(entries: Row[Entry], key: int) -> int:
     """The slot that has the key, or is free for it."""
     mask = len(entries) - 1

@@ -61,6 +61,7 @@ class PagedMemory:
         self.record.base = ctypes.addressof(self.record) - own  # type: ignore[arg-type]
         for array, start in zip(SCRATCH, starts, strict=True):
             self.record.places[array.number] = self.record.base + start
+        self.record.writable = LOADED | USED | CHANGED
         self.handlers: dict[int, Callable[[int], None]] = {}
         self._failure: BaseException | None = None
         this = weakref.proxy(self)
@@ -117,7 +118,7 @@ class PagedMemory:
 
     def begin(self) -> None:
         """Start recording changes, so that `end` can take them back."""
-        self.record.saving = True
+        self.record.writable = LOADED | USED | CHANGED | SAVED
 
     def end(self, *, keep: bool) -> None:
         saved = as_array(SAVED_PAGES.first(self.record, self.record.saved))
@@ -127,7 +128,7 @@ class PagedMemory:
                 saved["data"]
             )
         saved["data"] = 0
-        self.record.saving, self.record.saved = False, 0
+        self.record.writable, self.record.saved = LOADED | USED | CHANGED, 0
 
     def weight(self) -> float:
         return self.record.loaded * PAGE

@@ -6,7 +6,7 @@ All of it must follow from the posts alone, bit for bit: read nothing in the ord
 from typing import Annotated
 
 from tagreplay.folksonomy.bags import bag
-from tagreplay.kernels import F8, I4, Bool, Row, fixed, helper, record
+from tagreplay.kernels import F8, I4, Bool, Row, fixed, helper, inlined, record
 from tagreplay.recommenders.learned.features import MOST_TRAITS, ONE, WIDTH
 from tagreplay.state.arrays import Memory, Scratch, scratch
 
@@ -46,7 +46,7 @@ def places(memory: Memory) -> Row[Place]:
     return _PLACES.first(memory, len(_NUMBERS.members(memory)))
 
 
-@helper
+@inlined
 def place(memory: Memory, tag: int) -> Place:
     """The tag's place, which it is given if it has none."""
     number = _NUMBERS.get(memory, tag)
