@@ -130,7 +130,7 @@ def test_the_grid_scores_each_post_as_the_recommenders_do(tmp_path, monkeypatch,
     chosen |= {f"lr-n+bll {n}": LrNBll(n) for n in COUNTS}
     chosen |= {f"lr-t+bll {t}": LrTBll(t) for t in WINDOWS}
     with closing(Intake().read([write_events(tmp_path / "in", events)])) as traffic:
-        corpus = Corpus(traffic.blocks, len(traffic), Cleaning())
+        corpus = Corpus(traffic.blocks, len(traffic), traffic.posts, Cleaning())
         scores = Scores(corpus, {f"own {label}": each for label, each in chosen.items()}, id)
     both_halves = [f"lr-n+bll {scores.n}", f"lr-t+bll {scores.t}", "lr-t 300"]
     for label in chosen:

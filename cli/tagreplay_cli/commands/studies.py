@@ -24,7 +24,6 @@ def run_study(settings: Settings, files: Sequence[Path]) -> None:
     with Terminal() as terminal, ExitStack() as stack:
         (corpus,) = _corpora(settings, [files], terminal, stack)
         study = Study(corpus, others, lambda done: terminal.show("studying", done, corpus.events))
-        running.keep_until_exit(study)
         findings = study.findings()
         terminal.note(f"Report: {findings.write(settings.output or Path('tagreplay-study'))}")
     _print(findings, settings)
@@ -37,7 +36,6 @@ def run_holdout(settings: Settings, files: Sequence[Path]) -> None:
         train, *tests = _corpora(settings, sets, terminal, stack)
         seed = settings.seed if settings.split == "random" else None
         holdout = Holdout(train, tests[0] if tests else None, recommenders, settings.core, seed)
-        running.keep_until_exit(holdout)
         findings = holdout.findings()
         if settings.output:
             terminal.note(f"Report: {findings.write(settings.output)}")
@@ -64,7 +62,7 @@ def _corpora(
             terminal.note(
                 f"{traffic.rejected:,} records rejected, {traffic.dropped.total():,} dropped."
             )
-        yield Corpus(traffic.blocks, len(traffic), cleaning, excluded)
+        yield Corpus(traffic.blocks, len(traffic), traffic.posts, cleaning, excluded)
 
 
 def _print(findings: Findings, settings: Settings) -> None:

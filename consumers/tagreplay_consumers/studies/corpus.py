@@ -1,12 +1,12 @@
 """A data set as the offline protocols see it."""
 
-import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from tagreplay.blocks import Block
 from tagreplay.engine import Engine
-from tagreplay.folksonomy.indexes import StoredPost
+from tagreplay.folksonomy.interactions import Reach
 from tagreplay.recommenders import Recommender
 from tagreplay.state.tables import MemoryStore, State
 from tagreplay.text.cleaning import Cleaning
@@ -18,18 +18,16 @@ class Corpus:
 
     blocks: Callable[[], Iterable[Block]]
     events: int
+    posts: int
     cleaning: Cleaning
     excluded: Collection[str] = ()
 
-    def engine(self, recommenders: Mapping[str, Recommender], *, scoring: bool = True) -> Engine:
+    def engine(
+        self, recommenders: Mapping[str, Recommender], *, scoring: bool = True, seconds: float = 0
+    ) -> Engine:
+        """It keeps every view within the line-up's reach or `seconds`, however many there are."""
         owns = None if scoring else lambda user: False
-        engine = Engine(State(MemoryStore()), recommenders, self.cleaning, self.excluded, owns)
-        engine.folksonomy.windows.most_views = math.inf
+        state, reach = State(MemoryStore()), Reach(seconds, most=sys.maxsize)
+        engine = Engine(state, recommenders, self.cleaning, self.excluded, owns, reach=reach)
+        engine.expect(self.events, self.posts)
         return engine
-
-
-def standing_posts(engine: Engine) -> Iterator[StoredPost]:
-    """The tagged posts that stand after all of an engine's events. Nothing was ever evicted."""
-    folksonomy = engine.query("").folksonomy
-    for user in sorted(folksonomy.accounts):
-        yield from (post for post in folksonomy.posts_of(user) if post.tags)

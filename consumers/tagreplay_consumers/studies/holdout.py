@@ -6,21 +6,20 @@ from pathlib import Path
 from statistics import fmean
 
 from msgspec import structs
-from tagreplay.windows import Reach
 
 from tagreplay.errors import InputError
 from tagreplay.evaluation.metrics import Tally, f_of_means, outcome, precision, recall
 from tagreplay.events import Post
-from tagreplay.folksonomy.indexes import StoredPost
 from tagreplay.predictions import MAX_K
 from tagreplay.private_files import owner_only
-from tagreplay.recommenders import Learner, Recommender
-from tagreplay_consumers.studies.corpus import Corpus, standing_posts
+from tagreplay.recommenders import Recommender
+from tagreplay.recommenders.base import Compiled
+from tagreplay_consumers.studies.corpus import Corpus
 from tagreplay_consumers.studies.findings import Findings, Plot, Section
 from tagreplay_consumers.studies.splitting import (
     Assignments,
     Key,
-    assignments,
+    Standing,
     one_of_each_user,
     post_core,
     post_key,
@@ -49,27 +48,24 @@ class Holdout:
         kept: Assignments | None = None  # the training set, unless that is all of `train`
         if test is None:
             posts = self._posts(train)
-            kept = post_core(assignments(posts), core)
-            self._tests = one_of_each_user([post for post in posts if post_key(post) in kept], seed)
-            self._truths = [kept.pop(post_key(post)) for post in self._tests]
+            kept = post_core(posts.tags, core)
+            keys = one_of_each_user({key: posts.created[key] for key in kept}, seed)
+            self._truths = [kept.pop(key) for key in keys]
         else:
             if core > 1:
-                kept = post_core(assignments(self._posts(train)), core)
-            tests = self._posts(test)
-            self._tests = tests if kept is None else within_core(tests, kept)
-            self._truths = [frozenset(post.tags) for post in self._tests]
+                kept = post_core(self._posts(train).tags, core)
+            posts = self._posts(test)
+            keys = list(posts.tags) if kept is None else within_core(posts.tags, kept)
+            self._truths = [posts.tags[key] for key in keys]
+        self._tests = [post for key in keys if (post := posts.folksonomy.post(*key))]
         if not self._tests:
             raise InputError("no test post is left: a user needs two posts, and a core needs more")
 
-        learning = any(isinstance(each, Learner) for each in recommenders.values())
-        engine = train.engine(recommenders, scoring=learning)
-        engine.folksonomy.windows.reach = Reach(seconds=math.inf)
+        recipes = [each.recipe for each in recommenders.values() if isinstance(each, Compiled)]
+        learning = any(recipe.model is not None for recipe in recipes)
+        engine = train.engine(recommenders, scoring=learning, seconds=math.inf)
         for block in train.blocks():
-            events = block.events
-            if kept is not None:
-                events = list(training_events(events, kept, engine.folksonomy.cleaner.tags))
-            engine.step(events, explained_from=math.inf)
-        self._engine = engine  # freeing it would take seconds
+            engine.step(block if kept is None else training_events(block, kept, engine.cleaner.tag))
         self.rankings: dict[str, list[list[str]]] = {label: [] for label in recommenders}
         for post in self._tests:
             query = engine.query(post.user, post.resource, post.title)
@@ -109,12 +105,13 @@ class Holdout:
                     first, *rest = ("_".join(word.split()) for word in (name, *tags[:5]))
                     file.write(f"{first}\t{' '.join(rest)}\n")
 
-    def _posts(self, corpus: Corpus) -> list[StoredPost]:
+    def _posts(self, corpus: Corpus) -> Standing:
         engine = corpus.engine({}, scoring=False)
         for block in corpus.blocks():
-            engine.step(block.events)
-            self._ids |= {post_key(e): e.id for e in block.events if type(e) is Post and e.id}
-        return list(standing_posts(engine))
+            engine.step(block)
+            if block.texts["id"].names:
+                self._ids |= {post_key(post): post.id for post in block.events_of(Post) if post.id}
+        return Standing(engine.query("").folksonomy)
 
 
 def _tagrec(pairs: list[tuple[list[str], frozenset[str]]], k: int) -> float:

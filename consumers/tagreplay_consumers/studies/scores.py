@@ -1,164 +1,145 @@
-"""One pass over a corpus, which leaves each post's F@5 under every setting of the study."""
+"""The replays of a study, which leave each post's F@5 under every setting."""
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, repeat
+from collections.abc import Callable, Iterable, Mapping
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from tagreplay.windows import Reach
 
-from tagreplay import candidates
 from tagreplay.errors import InputError
-from tagreplay.evaluation.metrics import f_score
-from tagreplay.events import Interaction
-from tagreplay.folksonomy.indexes import Index
-from tagreplay.predictions import Prediction
+from tagreplay.evaluation.metrics import HITS, SHOWN, Floats, f_score, outcomes
 from tagreplay.recommenders import Query, Recommender
 from tagreplay.recommenders.bll import Bll
+from tagreplay.recommenders.last_requests import LrN, LrNBll, LrT, LrTBll
+from tagreplay.texts import coded, numbering
 from tagreplay.times import DAY, HOUR
-from tagreplay_consumers.studies.corpus import Corpus, standing_posts
-from tagreplay_consumers.studies.grid import SHOWN, Grid, Numbers
-from tagreplay_consumers.studies.pages import Pages
+from tagreplay_consumers.studies.corpus import Corpus
 
+K = 5
 COUNTS = range(1, 11)
 MINUTES = 60, 120, 180, 240, 300
 WINDOWS = (*MINUTES, 600, 1800, HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY)
 Mask = NDArray[np.bool_]
+_TOO_FEW = "a study needs at least two posts with tags"
 
 
 class _Observer(Recommender, frozen=True):
     """No recommender: it is how to see the state from which each post is scored."""
 
     name: ClassVar[str] = "observer"
-    indexes: ClassVar[tuple[type[Index], ...]] = (*candidates.INDEXES, Pages)
 
     observe: Callable[[Query], None]
-
-    @property
-    def reach(self) -> Reach:
-        return Reach(max(WINDOWS), max(COUNTS))
 
     def suggest(self, query: Query) -> list[str]:
         self.observe(query)
         return []
 
 
+class _Replay:
+    """The outcomes of a line-up for all scored posts, or for at least the first `posts`."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        line_up: Mapping[str, Recommender],
+        watch: Callable[[int], None],
+        posts: float = math.inf,
+    ) -> None:
+        self.engine = corpus.engine(line_up)
+        self.users: list[str] = []
+        self.withdrawn: dict[str, int] = {}  # how many posts were scored by then
+        self.views, events, parts = 0, 0, []
+        for block in corpus.blocks():
+            found = self.engine.step(block)
+            self.withdrawn |= {user: len(self.users) + place for place, user in found.withdrawals}
+            self.users += found.users
+            sizes = np.diff(found.tag_starts).astype(np.uint16)
+            parts.append((outcomes(found.lists, found.tags, sizes), sizes, found.known))
+            self.views, events = self.views + int(block.is_view.sum()), events + len(block)
+            watch(events)
+            if len(self.users) >= posts:
+                break
+        if not parts:
+            raise InputError(_TOO_FEW)
+        self.outcomes, self.sizes, self.known = map(np.concatenate, zip(*parts, strict=True))
+
+
 class Scores:
     """Arrays with an entry for each post in the totals, and the n and t that the first half chose.
 
-    `f` and `strict` go by a recommender's label, or by a name and a setting, as in `lr-n 6`.
+    `f` and `strict` go by a recommender's label, or by a name and a setting, as in `lr-n 6`. Long
+    windows are costly, so unless one is chosen they have 0 for the second half.
     """
 
     def __init__(
         self, corpus: Corpus, others: Mapping[str, Recommender], watch: Callable[[int], None]
     ) -> None:
-        self._grid = Grid(max(COUNTS), max(WINDOWS))
-        self._observed: list[tuple[bool, float, str]] = []
-        predictions = self._run(corpus, {"bll": Bll(), **others}, watch)
-        if len(predictions) < 2:
-            raise InputError("a study needs at least two posts with tags")
-        self._posts = np.array(list(predictions))
-        kept = list(predictions.values())
-        self.first = np.arange(len(kept)) < len(kept) // 2
-        self.users = np.unique(np.array([p.user for p in kept], object), return_inverse=True)[1]
-        self.known_user = np.array([p.known for p in kept])
-        observed = zip(*(self._observed[number] for number in predictions), strict=True)
-        self.known_resource, self._ages, self.pages = map(np.array, observed)
-
-        # Tags that no interaction yields get the numbers after those of the grid.
-        self._numbers = dict(self._grid.numbers)
-        self._sizes = np.array([len(p.tags) for p in kept])
-        true = self._numbered(chain.from_iterable(p.tags for p in kept))
-        self._true = np.sort(np.arange(len(kept)).repeat(self._sizes) << 32 | true)
-        self.f: dict[str, NDArray[np.float64]] = {}
-        self.strict: dict[str, NDArray[np.float64]] = {}
-        self._bll = self._padded(p.suggested["bll"] for p in kept)
-        everything = np.arange(len(kept))
-        self._score("bll", everything, self._bll)
-        for label in others:
-            self._score(label, everything, self._padded(p.suggested[label] for p in kept))
-
-        self._last_requests(self.first, COUNTS, WINDOWS)
-        self.n = max(COUNTS, key=lambda n: self._tuning(f"lr-n {n}", math.inf))
-        self.t = max(WINDOWS, key=lambda t: self._tuning(f"lr-t {t}", t))
-        self._last_requests(~self.first, [self.n], [self.t, *MINUTES])
+        observed: list[tuple[bool, float, str]] = []
+        observer = _Observer(lambda query: observed.append(_circumstances(query)))
+        line_up = {"bll": Bll(), **others, **_grid(COUNTS, MINUTES), "": observer}
+        whole = _Replay(corpus, line_up, watch)
+        kept = [n for n, user in enumerate(whole.users) if n >= whole.withdrawn.get(user, 0)]
+        if len(kept) < 2:
+            raise InputError(_TOO_FEW)
+        posts, half = np.array(kept), len(kept) // 2
+        self.first = np.arange(len(kept)) < half
+        self.users, self.known_user = coded(whole.users, numbering())[posts], whole.known[posts]
+        columns = (np.array(column)[posts] for column in zip(*observed, strict=True))
+        self.known_resource, self._ages, self.pages = columns
+        self.statistics = _statistics(whole)
+        self.f: dict[str, Floats] = {}
+        self.strict: dict[str, Floats] = {}
+        self._score(whole, posts)
+        self.n, self.t = COUNTS[0], WINDOWS[0]
+        if whole.views:
+            del whole
+            long = _grid((), WINDOWS[len(MINUTES) :])
+            self._score(_Replay(corpus, long, watch, posts[half]), posts[:half])
+            self.n = max(COUNTS, key=lambda n: self._tuning(f"lr-n {n}", math.inf))
+            self.t = max(WINDOWS, key=lambda t: self._tuning(f"lr-t {t}", t))
+            if self.t not in MINUTES:
+                self._score(_Replay(corpus, _grid((), [self.t]), watch), posts)
 
     def applies(self, window: float) -> Mask:
         """The posts with an interaction within the window."""
         return self._ages <= min(window, sys.float_info.max)
 
-    def _run(
-        self, corpus: Corpus, recommenders: Mapping[str, Recommender], watch: Callable[[int], None]
-    ) -> dict[int, Prediction]:
-        """The predictions that stay in the totals, by their number among all."""
-        engine = corpus.engine({**recommenders, "": _Observer(self._observe)})
-        self._engine = engine  # freeing it would take seconds
-        scored: list[Prediction] = []
-        withdrawn: dict[str, int] = {}
-        events = views = 0
-        for block in corpus.blocks():
-            changes = [event for event in block.events if type(event) is not Interaction]
-            events, views = events + len(block), views + len(block) - len(changes)
-            self._grid.expect(changes)
-            predictions = engine.step(block.events, explained_from=math.inf)
-            withdrawn |= {user: len(scored) + place for place, user in predictions.withdrawals}
-            scored += predictions.rows()
-            watch(events)
-        posts = list(standing_posts(engine))
-        self.statistics = {
-            "users": len({post.user for post in posts}),
-            "posts": len(posts),
-            "resources": len({post.resource for post in posts}),
-            "tags": len({tag for post in posts for tag in post.tags}),
-            "assignments": sum(len(post.tags) for post in posts),
-            "interactions": views,
-        }
-        return {n: each for n, each in enumerate(scored) if n >= withdrawn.get(each.user, 0)}
-
-    def _observe(self, query: Query) -> None:
-        self._grid.add_post(query)
-        posts = query.folksonomy.resources[query.resource or ""].posts.values()
-        age, page = math.inf, ""
-        if views := query.folksonomy.windows.last(query.user, query.time, 1):
-            age, page = query.time - views[-1].time, max(view.page for view in views)
-        self._observed.append((any(post.exists for post in posts), age, page))
-
-    def _last_requests(self, half: Mask, counts: Sequence[int], windows: Sequence[int]) -> None:
-        places = np.flatnonzero(half)
-        rankings = self._grid.rankings(self._posts[places], counts, windows)
-        settings = [*zip(repeat("lr-n"), counts), *zip(repeat("lr-t"), windows)]
-        for (name, value), tags in zip(settings, rankings.swapaxes(0, 1), strict=True):
-            self._score(f"{name} {value}", places, tags)
-            self._score(f"{name}+bll {value}", places, _chained(tags, self._bll[places]))
-
-    def _score(self, label: str, places: NDArray[np.int64], tags: Numbers) -> None:
-        keys = places[:, None] << 32 | tags
-        hits = (self._true[self._true.searchsorted(keys) % len(self._true)] == keys).sum(axis=1)
-        for scores, shown in (self.f, (tags >= 0).sum(axis=1)), (self.strict, SHOWN):
-            own = scores.setdefault(label, np.zeros(len(self.first)))
-            own[places] = f_score(hits, shown, self._sizes[places])
+    def _score(self, replay: _Replay, posts: NDArray[np.int64]) -> None:
+        sizes, rest = replay.sizes[posts], (0, len(self.first) - len(posts))
+        for label, own in zip(replay.engine.recommenders, replay.outcomes[posts].T, strict=True):
+            for scores, shown in (self.f, np.minimum(SHOWN[own], K)), (self.strict, K):
+                scores[label] = np.pad(f_score(HITS[own, K - 1], shown, sizes), rest)
 
     def _tuning(self, label: str, window: float) -> float:
         values = self.f[label][self.first & self.applies(window)]
         return float(values.mean()) if len(values) else 0
 
-    def _numbered(self, tags: Iterable[str]) -> Numbers:
-        numbers = self._numbers
-        return np.array([numbers.setdefault(tag, len(numbers)) for tag in tags], np.int32)
 
-    def _padded(self, rankings: Iterable[list[str]]) -> Numbers:
-        lists = [ranking[:SHOWN] for ranking in rankings]
-        padded = np.full((len(lists), SHOWN), -1, np.int32)
-        filled = np.arange(SHOWN) < np.array(list(map(len, lists)))[:, None]
-        padded[filled] = self._numbered(chain.from_iterable(lists))
-        return padded
+def _grid(counts: Iterable[int], windows: Iterable[int]) -> dict[str, Recommender]:
+    """In rising reach, as each setting goes on from the counts of the one before."""
+    grid: dict[str, Recommender] = {}
+    for n in counts:
+        grid |= {f"lr-n {n}": LrN(n), f"lr-n+bll {n}": LrNBll(n)}
+    for t in windows:
+        grid |= {f"lr-t {t}": LrT(t), f"lr-t+bll {t}": LrTBll(t)}
+    return grid
 
 
-def _chained(first: Numbers, second: Numbers) -> Numbers:
-    """Each row of `first`, then that of `second` without repeats."""
-    repeated = (second[:, :, None] == first[:, None, :]).any(axis=2)
-    both = np.hstack([first, np.where(repeated, -1, second)])
-    return np.take_along_axis(both, (both < 0).argsort(axis=1, kind="stable")[:, :SHOWN], axis=1)
+def _circumstances(query: Query) -> tuple[bool, float, str]:
+    """Whether the resource is known, and the age and page of the user's last view."""
+    time, pages = query.folksonomy.last_viewed(query.user, query.time)
+    return query.folksonomy.is_posted(query.resource), query.time - time, max(pages, default="")
+
+
+def _statistics(replay: _Replay) -> dict[str, int]:
+    standing = replay.engine.query("").folksonomy.all_assignments()
+    return {
+        "users": len(np.unique(standing["user"])),
+        "posts": len(np.unique(standing["user"].astype(np.int64) << 32 | standing["resource"])),
+        "resources": len(np.unique(standing["resource"])),
+        "tags": len(np.unique(standing["tag"])),
+        "assignments": len(standing),
+        "interactions": replay.views,
+    }

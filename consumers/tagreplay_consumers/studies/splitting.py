@@ -2,20 +2,38 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable
-from itertools import groupby
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import groupby, pairwise
+from operator import itemgetter
 
-from msgspec import structs
+import numpy as np
 
-from tagreplay.events import Event, Post
+from tagreplay.blocks import KIND_OF, Block
+from tagreplay.events import Post
 from tagreplay.folksonomy.indexes import StoredPost
+from tagreplay.folksonomy.view import Folksonomy
 
 Key = tuple[str, str]
 Assignments = dict[Key, frozenset[str]]
 
 
-def assignments(posts: list[StoredPost]) -> Assignments:
-    return {post_key(post): frozenset(post.tags) for post in posts}
+class Standing:
+    """The tagged posts that stand in a folksonomy, in order of user."""
+
+    def __init__(self, folksonomy: Folksonomy) -> None:
+        self.folksonomy, found = folksonomy, folksonomy.all_assignments()
+        starts = np.flatnonzero(
+            np.diff(found["user"], prepend=0) | np.diff(found["post"], prepend=0)
+        )
+        posts = found[starts]
+        users = map(folksonomy.users.texts.__getitem__, posts["user"].tolist())
+        resources = map(folksonomy.resources.texts.__getitem__, posts["resource"].tolist())
+        tags = list(map(folksonomy.tags.texts.__getitem__, found["tag"].tolist()))
+        keys = list(zip(users, resources, strict=True))
+        sets = (frozenset(tags[a:b]) for a, b in pairwise([*starts.tolist(), len(tags)]))
+        self.created: dict[Key, float] = dict(zip(keys, posts["created"].tolist(), strict=True))
+        self.tags = dict(sorted(zip(keys, sets, strict=True), key=lambda post: post[0][0]))
 
 
 def post_core(posts: Assignments, level: int) -> Assignments:
@@ -39,26 +57,28 @@ def post_key(post: Post | StoredPost) -> Key:
     return post.user, post.resource
 
 
-def one_of_each_user(posts: list[StoredPost], seed: int | None) -> list[StoredPost]:
+def one_of_each_user(created: Mapping[Key, float], seed: int | None) -> list[Key]:
     """Of those who have another post to learn from."""
     chance = random.Random(seed)
-    posts = sorted(posts, key=lambda post: (post.user, post.created, post.resource))
-    groups = (list(group) for _, group in groupby(posts, lambda post: post.user))
+    posts = sorted(created, key=lambda key: (key[0], created[key], key[1]))
+    groups = (list(group) for _, group in groupby(posts, itemgetter(0)))
     return [own[-1] if seed is None else chance.choice(own) for own in groups if len(own) > 1]
 
 
-def within_core(posts: list[StoredPost], core: Assignments) -> list[StoredPost]:
+def within_core(posts: Assignments, core: Assignments) -> list[Key]:
     users, resources = {key[0] for key in core}, {key[1] for key in core}
     tags = {tag for each in core.values() for tag in each}
-    return [p for p in posts if p.user in users and p.resource in resources and tags >= {*p.tags}]
+    return [key for key in posts if key[0] in users and key[1] in resources and tags >= posts[key]]
 
 
-def training_events(
-    events: list[Event], kept: Assignments, clean: Callable[[Iterable[str]], tuple[str, ...]]
-) -> Iterable[Event]:
-    for event in events:
-        if type(event) is not Post:
-            yield event
-        elif tags := kept.get(post_key(event)):
-            own = tuple(tag for tag in event.tags if not tags.isdisjoint(clean([tag])))
-            yield structs.replace(event, tags=own)
+def training_events(block: Block, kept: Assignments, clean: Callable[[str], str]) -> Block:
+    """The block with only the kept posts, and only their kept tags."""
+    keys = zip(block.texts["user"].values(), block.texts["resource"].values(), strict=True)
+    allowed = np.fromiter(map(kept.get, keys), object, len(block))  # type: ignore[arg-type]
+    is_post = block.kinds == KIND_OF[Post]
+    rows, cleaned = np.arange(len(block)).repeat(block.tag_counts), [*map(clean, block.tags.names)]
+    uses = zip(is_post[rows].tolist(), allowed[rows], block.tags.codes.tolist(), strict=True)
+    places = np.flatnonzero([not post or cleaned[tag] in (own or ()) for post, own, tag in uses])
+    starts = places.searchsorted(block.tag_starts).astype(np.int32)
+    block = replace(block, tags=block.tags.take(places), tag_starts=starts)
+    return block.only(~is_post | allowed.astype(bool))

@@ -12,6 +12,7 @@ from tagreplay.errors import SettingsError
 from tagreplay.folksonomy.accounts import ACCOUNTS
 from tagreplay.folksonomy.counters import LEADERS, Counters
 from tagreplay.folksonomy.indexes import Index, StoredPost
+from tagreplay.folksonomy.interactions import PAGES, WINDOWS, end_before
 from tagreplay.folksonomy.listings import (
     PROFILE_POSTS,
     PROFILE_TAGS,
@@ -21,7 +22,7 @@ from tagreplay.folksonomy.listings import (
     own_profile,
     public_profile,
 )
-from tagreplay.folksonomy.posts import ASSIGNMENTS, BY_RESOURCE, BY_USER, TITLES, VERSIONS
+from tagreplay.folksonomy.posts import ASSIGNMENTS, BY_RESOURCE, BY_USER, TITLES, VERSIONS, stands
 from tagreplay.kernels import F8, I4, Kernel, Row, expect, record
 from tagreplay.kernels.records import as_array, dtype_of
 from tagreplay.ranking import by_score
@@ -111,9 +112,22 @@ class Folksonomy:
 
     def posts_on(self, resource: str | None) -> Iterator[StoredPost]:
         """The resource's public posts, in no order."""
-        entries = BY_RESOURCE.entries(self.memory.record, self.resources.id(resource))
-        shown = (e.value for e in entries if not ACCOUNTS.get(self.memory.record, e.key).spam)
-        return (post for post in map(self.stored_post, shown) if post and post.public)
+        posts = map(self.stored_post, self._versions_on(resource))
+        return (post for post in posts if post and post.public)
+
+    def is_posted(self, resource: str | None) -> bool:
+        """Whether a post stands on the resource. It may be private, so this is for statistics."""
+        return any(stands(self.memory.record, each) for each in self._versions_on(resource))
+
+    def last_viewed(self, user: str, before: float) -> tuple[float, set[str]]:
+        """The time of the user's last earlier view, and the kinds of page that they saw then."""
+        window = WINDOWS.get(self.memory.record, self.users.id(user))
+        end, pages = end_before(window, before), set()
+        time = window[end - 1].time if end else -math.inf
+        while end and window[end - 1].time == time:
+            end -= 1
+            pages.add(PAGES[window[end].page])
+        return time, pages
 
     def stored_post(self, version: int) -> StoredPost | None:
         if not version:
@@ -149,9 +163,12 @@ class Folksonomy:
 
     def user_assignments(self, user: str, since: float = -math.inf) -> Assignments:
         """`TagAssignment`s of the user's posts from a time on, private ones included."""
-        profile = self._profile(user, public=False)
-        size = int(as_array(PROFILE_TAGS.entries(self.memory.record, profile))["value"].sum())
-        return self._assignments(profile, profile + 1, since, size)
+        return self._profile_assignments(self._profile(user, public=False), since)
+
+    def all_assignments(self) -> Assignments:
+        """Everyone's, private ones included, so this is for statistics. A post's are adjacent."""
+        profiles = (own_profile(self.memory.record, user) for user in range(len(self.users) + 1))
+        return np.concatenate([self._profile_assignments(each, -math.inf) for each in profiles])
 
     def public_assignments(self) -> Assignments:
         size = self.site_counts().total()
@@ -171,6 +188,15 @@ class Folksonomy:
     def _profile(self, user: str, *, public: bool) -> int:
         number = self.users.id(user)
         return public_profile(number) if public else own_profile(self.memory.record, number)
+
+    def _versions_on(self, resource: str | None) -> Iterator[int]:
+        memory = self.memory.record
+        entries = BY_RESOURCE.entries(memory, self.resources.id(resource))
+        return (e.value for e in entries if e.key and not ACCOUNTS.get(memory, e.key).spam)
+
+    def _profile_assignments(self, profile: int, since: float) -> Assignments:
+        size = int(as_array(PROFILE_TAGS.entries(self.memory.record, profile))["value"].sum())
+        return self._assignments(profile, profile + 1, since, size)
 
     def _assignments(self, first: int, end: int, since: float, most: int) -> Assignments:
         found = np.empty(most, dtype_of(TagAssignment))
