@@ -87,6 +87,7 @@ class Scores:
         self.first = np.arange(len(kept)) < half
         self.users, self.known_user = coded(whole.users, numbering())[posts], whole.known[posts]
         columns = (np.array(column)[posts] for column in zip(*observed, strict=True))
+        self._ages: Floats
         self.known_resource, self._ages, self.pages = columns
         self.statistics = _statistics(whole)
         self.f: dict[str, Floats] = {}
