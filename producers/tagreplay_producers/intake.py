@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, nullcontext
 from functools import cache
 from pathlib import Path
 
+from tagreplay.blocks import Block
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import Router
 from tagreplay.private_files import owner_only, scratch_folder
@@ -70,6 +71,8 @@ class Intake:
             chunks: Iterable[Routed]
             if isinstance(part, list):
                 chunks = [Routed.of(source.name, part, self._site)]
+            elif isinstance(part, Block):
+                chunks = [Routed.of_block(part)]
             else:
                 chunks = read_lines(source, part, self._site, cores)
             for routed in chunks:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import any_events
 from tagreplay import Post, Spam
+from tagreplay.blocks import Block
 from tagreplay_producers.files import source as source_module
 from tagreplay_producers.intake import Intake
 from tagreplay_producers.ordering import assignments, external_sort
@@ -70,13 +71,35 @@ def test_large_events_are_never_all_in_memory(tmp_path, layout):
     assert peak < len(text) / 2
 
 
-@pytest.mark.parametrize("in_memory", [1, 100])
-def test_assignments_are_joined_alike_in_memory_and_on_disk(monkeypatch, in_memory):
-    monkeypatch.setattr(assignments, "_IN_MEMORY", in_memory)
+def joined(rows):
+    blocks = (Block.of(rows[start : start + 50]) for start in range(0, len(rows), 50))
+    return [post for block in assignments.join_assignments(blocks) for post in block.events]
+
+
+def test_assignments_are_joined_until_a_gap():
     rows = [(1300, "r", "d"), (600, "r", "c"), (5, "s", "e"), (0, "r", "b"), (0, "r", "a")]
-    posts = assignments.join_assignments(Post(time, "u", to, (tag,)) for time, to, tag in rows)
+    posts = joined([Post(time, "u", to, (tag,)) for time, to, tag in rows])
     found = [(post.time, post.resource, "".join(post.tags)) for post in posts]
     assert found == [(5, "s", "e"), (600, "r", "abc"), (1300, "r", "d")]
+
+
+def test_runs_of_assignments_are_joined_across_the_sorts_blocks(monkeypatch):
+    chance = random.Random(1)
+    rows = [
+        Post(
+            chance.randrange(300) * 100.0,
+            chance.choice("uv"),
+            chance.choice("rstuvwxyz"),
+            tuple(chance.sample("abcdef", chance.randrange(3))),
+            private=chance.choice([None] * 5 + [True, False]),
+        )
+        for _ in range(1000)
+    ]
+    at_once = joined(rows)
+    for name in "BLOCK_EVENTS", "_PAGE_EVENTS", "_LEAST_SHARE":
+        monkeypatch.setattr(external_sort, name, 8)
+    assert joined(rows) == at_once
+    assert 100 < len(at_once) < 500
 
 
 def test_pacing_does_not_drift_and_caps_idle_gaps():

@@ -5,7 +5,9 @@ import gzip
 import io
 import json
 import lzma
+import random
 import sys
+from contextlib import closing
 from datetime import UTC, datetime
 
 import polars
@@ -14,8 +16,11 @@ from xopen import xopen
 
 from folders import Folder
 from tagreplay import InputError, Interaction, Post
+from tagreplay.blocks import Block
 from tagreplay.times import Dates, parse_zone
 from tagreplay_producers.files.source import MAX_LINE
+from tagreplay_producers.intake import Intake
+from tagreplay_producers.tabular import tables
 
 NOON = 1705147200  # 13 January 2024
 POST = Post(NOON, "007", "9", ("null", "NA", "007"))
@@ -234,3 +239,28 @@ def test_a_mostly_bad_file_is_refused_before_its_end(tmp_path):
     good = '{"type":"post","time":1,"user":"u","resource":"r","tags":["a"]}\n'
     with pytest.raises(InputError, match="100,000 of the first 100,005 records are bad"):
         Folder(tmp_path)({"a.jsonl": good * 5 + "x\n" * 500_000})
+
+
+@pytest.mark.parametrize("tags", ["tag", "tags"])
+def test_regular_rows_give_what_they_give_one_by_one(tmp_path, monkeypatch, tags):
+    chance = random.Random(1)
+    odd = "", " 9.0", "1.2E+10", '"a\nb"', '"a"b', "a,b", "x" * 2000, "9999999999", "<a><b>"
+    lines = [f"user,item,time,{tags},title,private"]
+    for _ in range(4000):
+        cells = [chance.choice("uv"), chance.randrange(9), NOON + 50 * chance.randrange(999)]
+        cells += map(chance.choice, (["a", "b|c", "c|d|a", ""], ["", " T "], ["", "1", "no"]))
+        if chance.random() < 0.005:
+            cells[chance.randrange(6)] = chance.choice(odd)
+        lines.append(",".join(map(str, cells)))
+    (path := tmp_path / "posts.csv").write_text("\n".join(lines))
+
+    def reading():
+        rejects = []
+        with closing(Intake(on_reject=rejects.append).read([path])) as traffic:
+            block = Block.joined([*traffic.blocks()])
+        return block.events, block.fingerprints.tolist(), rejects
+
+    quick = reading()
+    monkeypatch.setattr(tables, "regular_block", lambda *_: None)
+    assert reading() == quick
+    assert quick[2]

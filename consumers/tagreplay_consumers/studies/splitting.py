@@ -2,10 +2,11 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import groupby, pairwise
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -73,12 +74,12 @@ def within_core(posts: Assignments, core: Assignments) -> list[Key]:
 
 def training_events(block: Block, kept: Assignments, clean: Callable[[str], str]) -> Block:
     """The block with only the kept posts, and only their kept tags."""
-    keys = zip(block.texts["user"].values(), block.texts["resource"].values(), strict=True)
-    allowed = np.fromiter(map(kept.get, keys), object, len(block))  # type: ignore[arg-type]
-    is_post = block.kinds == KIND_OF[Post]
+    keys: Iterable[Any] = zip(*(block.texts[f].values() for f in ("user", "resource")), strict=True)
+    allowed, is_post = list(map(kept.get, keys)), block.kinds == KIND_OF[Post]
     rows, cleaned = np.arange(len(block)).repeat(block.tag_counts), [*map(clean, block.tags.names)]
-    uses = zip(is_post[rows].tolist(), allowed[rows], block.tags.codes.tolist(), strict=True)
-    places = np.flatnonzero([not post or cleaned[tag] in (own or ()) for post, own, tag in uses])
+    uses = zip(rows.tolist(), block.tags.codes.tolist(), strict=True)
+    wanted = np.array([cleaned[tag] in (allowed[row] or ()) for row, tag in uses], bool)
+    places = np.flatnonzero(wanted | ~is_post[rows])
     starts = places.searchsorted(block.tag_starts).astype(np.int32)
     block = replace(block, tags=block.tags.take(places), tag_starts=starts)
-    return block.only(~is_post | allowed.astype(bool))
+    return block.only(~is_post | np.fromiter(map(bool, allowed), bool))

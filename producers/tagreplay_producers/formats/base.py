@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
+from tagreplay.blocks import Block
 from tagreplay.events import RawEvent
 from tagreplay_producers.files.source import Source
 from tagreplay_producers.ordering.pages import batched
@@ -10,8 +11,9 @@ from tagreplay_producers.ordering.pages import batched
 # From the number of a first line, and whole lines, to their events.
 LineParser = Callable[[int, str], list[RawEvent]]
 ParserMaker = Callable[[Source], LineParser]
-# Some of a file's events. For a file whose lines stand alone, the way to parse all of them.
-Batches = Iterator[tuple[Source, list[RawEvent] | ParserMaker]]
+# Some of a file's events, which as a block have no fingerprints yet. For a file whose lines stand
+# alone, the way to parse all of them.
+Batches = Iterator[tuple[Source, list[RawEvent] | Block | ParserMaker]]
 _ODD_PIECE = 1 << 11  # characters that one odd line takes down the slow path with it
 
 

@@ -1,12 +1,14 @@
 """The older MovieLens files, whose fields stand between `::` under no header."""
 
 import re
+from functools import partial
+from itertools import starmap
 
 from tagreplay.errors import InputError
 from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches
 from tagreplay_producers.formats.table import latin_1
-from tagreplay_producers.tabular.rows import Rows
+from tagreplay_producers.tabular.rows import Parts, Row, matched, read_parts
 from tagreplay_producers.tabular.tables import Table, read_tables
 
 _IDS = r"(?P<user>\d+)::(?P<resource>\d+)::"
@@ -44,9 +46,14 @@ def _table(source: Source) -> Table:
     )
 
 
-def _rows(source: Source, layout: re.Pattern[str]) -> Rows:
-    for number, line in source.lines():
+def _rows(source: Source, layout: re.Pattern[str]) -> Parts:
+    def row(number: int, line: str) -> Row | None:
         if match := layout.fullmatch(line.strip()):
-            yield number, match.groupdict()
-        elif line.strip():
+            return number, match.groupdict()
+        if line.strip():
             source.reject(number, f"not like {'::'.join(layout.groupindex)}", line)
+        return None
+
+    return read_parts(
+        source, 1, lambda lines: matched(layout, map(str.strip, lines)), partial(starmap, row)
+    )

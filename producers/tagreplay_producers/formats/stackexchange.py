@@ -13,7 +13,15 @@ from tagreplay_producers.files.lookup import Lookup
 from tagreplay_producers.files.source import Source
 from tagreplay_producers.files.xml_rows import xml_rows
 from tagreplay_producers.formats.base import Batches, batches
-from tagreplay_producers.tabular.rows import Rows, delimited_rows, find_header, identifier
+from tagreplay_producers.tabular.rows import (
+    Columns,
+    Row,
+    Rows,
+    delimited_rows,
+    find_header,
+    identifier,
+    single_rows,
+)
 
 _ROOT = re.compile(r"<(posts|comments)\b[^<]{0,1000}(?:<!--[^<]*)?<row\s")
 _TAG = re.compile(r"[^<>|]+")
@@ -59,8 +67,16 @@ def _table_kind(columns: list[str]) -> str | None:
 
 def _rows(source: Source) -> Rows:
     header = find_header(source, _table_kind)
-    for line, row in delimited_rows(source, header) if header else xml_rows(source):
-        yield line, row | {name: identifier(row[name]) for name in _IDS if name in row}
+    parts = delimited_rows(source, header) if header else xml_rows(source)
+    return single_rows(map(_with_plain_ids, parts))
+
+
+def _with_plain_ids(part: Row | Columns) -> Row | Columns:
+    if isinstance(part, Columns):
+        ids = {name: [*map(identifier, part.cells[name])] for name in _IDS if name in part.cells}
+        return Columns(part.lines, {**part.cells, **ids})
+    line, row = part
+    return line, row | {name: identifier(row[name]) for name in _IDS if name in row}
 
 
 def _posts(source: Source, questions: Lookup) -> Iterator[RawEvent | None]:

@@ -4,7 +4,14 @@ from tagreplay.errors import InputError
 from tagreplay_producers.files.source import UNDECODED, Source
 from tagreplay_producers.formats.base import Batches
 from tagreplay_producers.tabular.columns import find_roles, table_kind
-from tagreplay_producers.tabular.rows import Header, Rows, delimited_rows, find_header
+from tagreplay_producers.tabular.rows import (
+    Header,
+    Parts,
+    Rows,
+    delimited_rows,
+    find_header,
+    single_rows,
+)
 from tagreplay_producers.tabular.tables import Table, explain_columns, read_tables
 
 _HETREC = (
@@ -32,9 +39,9 @@ def near_miss(source: Source) -> str | None:
     return None
 
 
-def latin_1(source: Source, rows: Rows) -> Rows:
+def latin_1(source: Source, rows: Parts) -> Rows:
     """HetRec and MovieLens 1M publish their names in Latin-1, so these need no `--encoding`."""
-    for line, row in rows:
+    for line, row in single_rows(rows):
         for name, cell in row.items():
             if UNDECODED.search(cell) and not source.options.encoding:
                 row[name] = cell.encode(errors="surrogateescape").decode("latin-1")

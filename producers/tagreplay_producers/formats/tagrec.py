@@ -1,15 +1,29 @@
 """TagRec's lines, `"user";"resource";"seconds";"tag,tag";"categories"`, also once re-saved."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
+from itertools import starmap
+from typing import Any
 from urllib.parse import unquote
 
 from tagreplay_producers.files.source import Source
 from tagreplay_producers.formats.base import Batches
-from tagreplay_producers.tabular.rows import SEPARATORS, Rows, split_cells
+from tagreplay_producers.tabular.rows import (
+    SEPARATORS,
+    Parts,
+    Row,
+    matched,
+    read_parts,
+    split_cells,
+)
 from tagreplay_producers.tabular.tables import Table, read_tables
 
 # TagRec does not double a quote within a tag, so its own lines are not quite CSV.
-_LINE = re.compile(r'\s*"([^"]*)";"([^"]*)";"([^"]*)";"((?:[^"]++|"(?!;|\s*$))*+)"(?:;.*|\s*)')
+_LINE = re.compile(
+    r'\s*"(?P<user>[^"]*)";"(?P<resource>[^"]*)";"(?P<time>[^"]*)";'
+    r'"(?P<tags>(?:[^"]++|"(?!;|\s*$))*+)"(?:;.*|\s*)'
+)
 _REPEATED_PERCENT = re.compile(r"%(?:25)++(?=[0-9a-fA-F]{2})")
 _TIME = re.compile(r"-?\d{9,}(\.\d+)?|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}([ T].*)?")
 _COLUMNS = ["user", "resource", "time", "tags"]
@@ -38,22 +52,31 @@ def _start(source: Source) -> tuple[int, str] | None:
     return None
 
 
-def _rows(source: Source) -> Rows:
+def _rows(source: Source) -> Parts:
     start, separator = _start(source) or (1, ";")
-    for number, line in source.lines():
-        if number < start or not line.strip(SEPARATORS + ' "'):
-            continue
+
+    def quickly(lines: list[str]) -> dict[str, Sequence[Any]] | None:
+        columns = matched(_LINE, lines)
+        if not columns or not all(map(str.isdigit, columns["time"])):
+            return None
+        return columns | {"tags": list(map(_tags, columns["tags"]))}
+
+    def row(number: int, line: str) -> Row | None:
+        if not line.strip(SEPARATORS + ' "'):
+            return None
         own = _LINE.fullmatch(line)
         cells = own.groups() if own else split_cells(line, separator)
         if len(cells) < len(_COLUMNS) or (not own and line.count('"') % 2):
             source.reject(number, 'not like "user";"resource";"seconds";"tag,tag"', line)
-        else:
-            tags = filter(None, cells[3].strip().split(","))
-            decoded = list(map(_decoded, tags) if "%" in line else tags)
-            yield (
-                number,
-                {"user": cells[0], "resource": cells[1], "time": cells[2], "tags": decoded},
-            )
+            return None
+        return number, dict(zip(_COLUMNS, [*cells[:3], _tags(cells[3])], strict=True))
+
+    return read_parts(source, start, quickly, partial(starmap, row))
+
+
+def _tags(cell: str) -> list[str]:
+    tags = filter(None, cell.strip().split(","))
+    return list(map(_decoded, tags) if "%" in cell else tags)
 
 
 def _decoded(tag: str) -> str:

@@ -36,8 +36,12 @@ class Routed(Struct):
                 kept = [type(result) is not str for result in results]
                 events, results = list(compress(events, kept)), list(compress(results, kept))
         block = Block.of(results, content_hashes(events))
-        posts = np.count_nonzero(block.kinds == KIND_OF[Post])
-        return Routed(Page.of(block), int(posts), Request in types, dropped)
+        return Routed(Page.of(block), _posts(block), Request in types, dropped)
+
+    @staticmethod
+    def of_block(block: Block) -> "Routed":
+        block = replace(block, fingerprints=content_hashes(block.events))
+        return Routed(Page.of(block), _posts(block), False, Counter())
 
 
 def with_usual_names(block: Block, aliases: Lookup) -> Block:
@@ -48,6 +52,10 @@ def with_usual_names(block: Block, aliases: Lookup) -> Block:
     return replace(
         block, texts={**block.texts, "resource": Texts.joined([given, usual]).take(rows)}
     )
+
+
+def _posts(block: Block) -> int:
+    return int(np.count_nonzero(block.kinds == KIND_OF[Post]))
 
 
 def _results(

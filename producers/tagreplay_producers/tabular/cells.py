@@ -1,15 +1,17 @@
 """What a row's cells, by their roles, say about its event."""
 
 import re
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from tagreplay.errors import InputError, quoted
 from tagreplay_producers.files.lookup import Lookup
-from tagreplay_producers.files.source import Source
+from tagreplay_producers.tabular.columns import TIME_PARTS, Roles
 from tagreplay_producers.tabular.rows import identifier
 from tagreplay_producers.tabular.tag_lists import split_tags
 
-Row = dict[str, Any]
+_NONE = "-"  # no column has this name
 _YES = ("1", "1.0", "true", "t", "yes", "y")
 _NO = ("0", "0.0", "false", "f", "no", "n")
 FLAGS = {
@@ -20,21 +22,64 @@ _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 
 
-def common_fields(cells: Row, source: Source) -> dict[str, object]:
-    """The time, user and resource."""
-    time = cells.get("time")
-    if "time" not in cells:
-        parts = [
-            str(cells.get(p) or 0) for p in ("year", "month", "day", "hour", "minute", "second")
-        ]
-        time = "{:0>4}-{:0>2}-{:0>2}T{:0>2}:{:0>2}:{:0>2}".format(*map(identifier, parts))
-    elif "date" in cells and _CLOCK.match(str(time)):
-        time = f"{cells['date']} {time}"
+class Rule(NamedTuple):
+    """How a field of an event follows from some cells. A column that is lacking gives None."""
+
+    value: Callable[..., object]
+    columns: Sequence[str]
+
+
+def view_rules(roles: Roles, default_user: str | None) -> dict[str, Rule]:
+    """For the time, user and resource."""
+    if "time" not in roles:
+        time = Rule(_from_parts, [roles.get(part, _NONE) for part in TIME_PARTS])
+    elif "date" in roles:
+        time = Rule(_dated, [roles["time"], roles["date"]])
+    else:
+        time = Rule(_same, [roles["time"]])
+    user = partial(_id, "user") if "user" in roles else lambda _: _id("user", default_user)
     return {
         "time": time,
-        "user": _id("user", cells.get("user", source.options.default_user)),
-        "resource": _id("resource", cells["resource"]),
+        "user": Rule(user, [roles.get("user", _NONE)]),
+        "resource": Rule(partial(_id, "resource"), [roles["resource"]]),
     }
+
+
+def post_rules(
+    roles: Roles, separator: str | None, tag_names: Lookup, titles: Lookup
+) -> dict[str, Rule]:
+    """For the fields that a post has beyond those."""
+    if separator:
+        rules = {"tags": Rule(partial(split_tags, separator=separator), [roles["tags"]])}
+    elif "tagid" in roles:
+        rules = {"tags": Rule(partial(_named_tag, tag_names), [roles["tagid"]])}
+    else:
+        rules = {"tags": Rule(_single_tag, [roles["tag"]])}
+    if titles:
+        rules["title"] = Rule(
+            lambda cell, resource: _title(cell or titles.get(str(_id("resource", resource)))),
+            [roles.get("title", _NONE), roles["resource"]],
+        )
+    elif "title" in roles:
+        rules["title"] = Rule(_title, [roles["title"]])
+    if "modified" in roles:
+        rules["modified"] = Rule(_same, [roles["modified"]])
+    if roles.keys() & FLAGS:
+        rules["private"] = Rule(_private, [roles.get(role, _NONE) for role in FLAGS])
+    return rules
+
+
+def _same(cell: object) -> object:
+    return cell
+
+
+def _from_parts(*cells: object) -> str:
+    parts = (identifier(str(cell or 0)) for cell in cells)
+    return "{:0>4}-{:0>2}-{:0>2}T{:0>2}:{:0>2}:{:0>2}".format(*parts)
+
+
+def _dated(time: object, date: object) -> object:
+    return f"{date} {time}" if _CLOCK.match(str(time)) else time
 
 
 def _id(role: str, cell: object) -> object:
@@ -47,14 +92,13 @@ def _id(role: str, cell: object) -> object:
     return cell
 
 
-def cell_tags(cells: Row, separator: str | None, tag_names: Lookup) -> object:
-    if separator:
-        return split_tags(cells["tags"], separator)
-    if "tagid" in cells:
-        if (name := tag_names.get(identifier(str(cells["tagid"])))) is None:
-            raise InputError(f"tag {quoted(cells['tagid'])} is not in the table of tag names")
-        return [name]
-    tag = cells["tag"]
+def _named_tag(tag_names: Lookup, cell: object) -> list[str]:
+    if (name := tag_names.get(identifier(str(cell)))) is None:
+        raise InputError(f"tag {quoted(cell)} is not in the table of tag names")
+    return [name]
+
+
+def _single_tag(tag: object) -> object:
     if isinstance(tag, str):
         if "\n" in tag.strip():
             raise InputError("the tag runs over several lines: is a quote left open?")
@@ -62,10 +106,14 @@ def cell_tags(cells: Row, separator: str | None, tag_names: Lookup) -> object:
     return tag if isinstance(tag, list) else [] if tag in (None, "") else [tag]
 
 
-def private_flag(cells: Row) -> bool | None:
-    for role, meanings in FLAGS.items():
-        if cells.get(role) is not None and (word := str(cells[role]).strip().lower()):
+def _title(cell: object) -> object:
+    return (cell.strip() if isinstance(cell, str) else cell) or None
+
+
+def _private(*cells: object) -> bool | None:
+    for (role, meanings), cell in zip(FLAGS.items(), cells, strict=True):
+        if cell is not None and (word := str(cell).strip().lower()):
             if word not in meanings:
-                raise InputError(f"{role} {quoted(cells[role])} is neither yes nor no")
+                raise InputError(f"{role} {quoted(cell)} is neither yes nor no")
             return meanings[word]
     return None

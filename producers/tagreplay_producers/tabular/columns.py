@@ -8,6 +8,7 @@ from tagreplay_producers.tabular.rows import column_name
 
 Kind = Literal["posts", "views", "titles", "tag names"]
 Roles = dict[str, str]
+TIME_PARTS = "year", "month", "day", "hour", "minute", "second"
 
 # The usual names of each role. Of several in one table, the earliest here wins.
 NAMES = {
@@ -26,7 +27,7 @@ NAMES = {
     "public": "public ispublic shared isshared visibility",
     "rating": "rating",
     "date": "date",
-    **{part: f"{part} date{part}" for part in ("year", "month", "day", "hour", "minute", "second")},
+    **{part: f"{part} date{part}" for part in TIME_PARTS},
 }
 _NAMES = {role: names.split() for role, names in NAMES.items()}
 

@@ -1,23 +1,30 @@
 """From the rows of tables, in whatever format, to posts and views."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice, starmap
+from itertools import chain, groupby, islice, tee
+from typing import Any
 
+import numpy as np
+
+from tagreplay.blocks import Block
 from tagreplay.errors import AmbiguityError, InputError, quoted
-from tagreplay.events import Post, RawEvent
+from tagreplay.events import RawEvent
 from tagreplay_producers.files.lookup import Lookup
 from tagreplay_producers.files.source import UNDECODED, Source
-from tagreplay_producers.formats.base import Batches, batches
+from tagreplay_producers.formats.base import Batches
 from tagreplay_producers.ordering.assignments import join_assignments
-from tagreplay_producers.tabular.cells import FLAGS, Row, cell_tags, common_fields, private_flag
+from tagreplay_producers.ordering.pages import batched
+from tagreplay_producers.tabular.cells import Rule, post_rules, view_rules
 from tagreplay_producers.tabular.columns import find_roles, lacking, table_kind
-from tagreplay_producers.tabular.rows import Rows, identifier
+from tagreplay_producers.tabular.regular import regular_block
+from tagreplay_producers.tabular.rows import FEW, Columns, Parts, Row, identifier, single_rows
 from tagreplay_producers.tabular.tag_lists import find_separator
 
 _SAMPLE = 2000  # rows that decide how tags are separated
 _SAMPLE_SIZE = 1 << 24  # characters
+_POST, _VIEW = {"type": "post"}, {"type": "interaction", "page": "resource"}
 
 
 @dataclass
@@ -26,7 +33,7 @@ class Table:
 
     source: Source
     columns: list[str]
-    rows: Rows
+    rows: Parts
     tag_separator: str | None = None
 
     def __post_init__(self) -> None:
@@ -70,7 +77,7 @@ def read_tables(tables: list[Table]) -> Batches:
             if _has_timed_twin(table, tables):
                 table.source.warnings.append("not read: its twin with timestamps has the same rows")
             elif table.kind in ("posts", "views"):
-                yield from batches(table.source, _events(table, titles, tag_names))
+                yield from ((table.source, block) for block in _events(table, titles, tag_names))
 
 
 def _has_timed_twin(table: Table, tables: list[Table]) -> bool:
@@ -80,7 +87,7 @@ def _has_timed_twin(table: Table, tables: list[Table]) -> bool:
 
 
 def _fill(lookup: Lookup, table: Table, keys: list[str], value: str) -> None:
-    for line, row in table.rows:
+    for line, row in single_rows(table.rows):
         text = str(row.get(value) or "")
         if UNDECODED.search(text):
             table.source.reject(line, "", row)
@@ -90,7 +97,7 @@ def _fill(lookup: Lookup, table: Table, keys: list[str], value: str) -> None:
             table.source.accepted += 1
 
 
-def _events(table: Table, titles: Lookup, tag_names: Lookup) -> Iterator[RawEvent | None]:
+def _events(table: Table, titles: Lookup, tag_names: Lookup) -> Iterator[Block]:
     source, roles = table.source, table.roles
     if "tagid" in roles and not tag_names:
         raise InputError(
@@ -101,40 +108,52 @@ def _events(table: Table, titles: Lookup, tag_names: Lookup) -> Iterator[RawEven
     if "tags" in roles:
         rows, separator, single = _tag_lists(table)
 
-    named, are_views = list(roles.items()), table.kind == "views"
-    has_titles, has_flags = bool(titles), bool(roles.keys() & FLAGS)
-
-    def event(line: int, row: Row) -> RawEvent | None:
-        cells = {role: row.get(name) for role, name in named}
-        try:
-            fields = common_fields(cells, source)
-            if are_views:
-                fields["type"], fields["page"] = "interaction", "resource"
-            else:
-                fields["type"], fields["tags"] = "post", cell_tags(cells, separator, tag_names)
-                title = cells.get("title") or (has_titles and titles.get(str(fields["resource"])))
-                if title := title.strip() if isinstance(title, str) else title:
-                    fields["title"] = title
-                if "modified" in cells:
-                    fields["modified"] = cells["modified"]
-                if has_flags:
-                    fields["private"] = private_flag(cells)
-        except InputError as error:
-            source.reject(line, str(error), row)
-            return None
-        return source.event(line, fields, row)
-
-    events = starmap(event, rows)
-    return join_assignments(e for e in events if type(e) is Post) if single else events
+    rules = view_rules(roles, source.options.default_user)
+    if table.kind == "posts":
+        rules |= post_rules(roles, separator, tag_names, titles)
+    blocks = _blocks(source, rows, rules)
+    return join_assignments(blocks) if single else blocks
 
 
-def _tag_lists(table: Table) -> tuple[Rows, str, bool]:
+def _blocks(source: Source, parts: Parts, rules: Mapping[str, Rule]) -> Iterator[Block]:
+    def converted(part: Row | Columns) -> Iterator[Block | RawEvent | None]:
+        if not isinstance(part, Columns):
+            yield _event(source, *part, rules)
+        elif block := regular_block(source, part, rules):
+            yield block
+        elif len(part) > FEW:
+            yield from converted(part[: len(part) // 2])
+            yield from converted(part[len(part) // 2 :])
+        else:
+            yield from (_event(source, *row, rules) for row in single_rows([part]))
+
+    found: Iterator[Any] = filter(None, chain.from_iterable(map(converted, parts)))
+    for kind, run in groupby(found, type):
+        if kind is Block:
+            yield from run
+        else:
+            yield from (Block.of(batch, np.zeros(len(batch), np.uint64)) for batch in batched(run))
+
+
+def _event(
+    source: Source, line: int, row: dict[str, Any], rules: Mapping[str, Rule]
+) -> RawEvent | None:
+    try:
+        fields = {field: value(*map(row.get, names)) for field, (value, names) in rules.items()}
+    except InputError as error:
+        source.reject(line, str(error), row)
+        return None
+    return source.event(line, fields | (_POST if "tags" in rules else _VIEW), row)
+
+
+def _tag_lists(table: Table) -> tuple[Parts, str, bool]:
     """The rows again, what separates their tags, and whether they are single assignments."""
     source, roles = table.source, table.roles
     if separator := table.tag_separator:
         return table.rows, source.options.tag_separator or separator, False
+    parts, sampled = tee(table.rows)
     sample, size = [], 0
-    for line, row in islice(table.rows, _SAMPLE):
+    for line, row in islice(single_rows(sampled), _SAMPLE):
         sample.append((line, row))
         size += sum(len(cell) for cell in row.values() if type(cell) is str)
         if size > _SAMPLE_SIZE:
@@ -152,4 +171,4 @@ def _tag_lists(table: Table) -> tuple[Rows, str, bool]:
     ) and len({str([row.get(key) for key in keys]) for _, row in sample}) < len(sample)
     if any(isinstance(cell, str) for cell in cells):
         source.details.append("one tag a row" if single else f"tags separated by {separator!r}")
-    return chain(sample, table.rows), separator, single
+    return parts, separator, single
