@@ -48,3 +48,17 @@ def _copy(target: Any, start: int, source: Any, length: int) -> None:
 def copy_row(target: Any, start: int, source: Any, length: int) -> None:
     """Copy the first numbers of one row into another, from `start` on."""
     target[start : start + length] = source[:length]
+
+
+def _maxima(out: Matrix, values: Matrix) -> None:
+    for column in range(out.shape[1]):
+        out[0, column] = 0.0
+    for row in range(len(values)):
+        for column in range(out.shape[1]):
+            out[0, column] = max(out[0, column], values[row, column])
+
+
+@compiled_from(_maxima)
+def column_maxima(out: Matrix, values: Matrix) -> None:
+    """Each column's highest value, or 0, into the one row of `out`."""
+    out[0] = values.max(0, initial=0.0)

@@ -1,32 +1,33 @@
-"""What the ranker has learned: shared weights, and each user's habits and corrections to them.
+"""What the ranker has learned: the site's weights, and each user's habits and linear terms.
 
-A user's lessons go into the shared weights only as far as their credit lasts, which the others'
-lessons refill. Further ones correct the weights for that user alone. So nobody can take the model
-over, and the one user of a bookmark export is still learned from in full.
+A user's lessons go into the site's weights only as far as their credit lasts, which the others'
+lessons refill. All of them train the user's own terms. So nobody can take the model over, and the
+one user of a bookmark export is still learned from.
 """
 
 from tagreplay.folksonomy.bags import bag
 from tagreplay.folksonomy.posts import ASSIGNMENTS
 from tagreplay.kernels import F8, I8, Row, helper, record
-from tagreplay.kernels.matrices import Matrix, copy_row, every, product
+from tagreplay.kernels.matrices import Matrix, copy_row, product
 from tagreplay.kernels.records import as_matrix
 from tagreplay.recommenders.context import Context, Plan
 from tagreplay.recommenders.learned.features import ONE
 from tagreplay.recommenders.learned.network import (
     FOLLOWED,
-    OUTPUT,
     SHARED,
     UNITS,
     WEIGHT_COUNT,
+    descend,
+    gradient_at,
     predict,
-    train,
 )
 from tagreplay.recommenders.learned.pool import MOST_CANDIDATES
 from tagreplay.recommenders.learned.sheets import FEATURE_COUNT, TRAIT_COUNT, Sheet, evidence
+from tagreplay.recommenders.learned.terms import set_slopes, train_terms
 from tagreplay.state.arrays import CHUNK, Memory, Scratch, column, rows, scratch
 
 MOST_MODELS, MOST_PARTITIONS = 16, 256
-_CREDIT, _REFILL = 32.0, 0.25  # lessons at once, and for each lesson of the others
+_CREDIT, _REFILL = 64.0, 0.25  # lessons at once, and for each lesson of the others
 _MEMORY = 0.9
 
 
@@ -42,10 +43,10 @@ class Teacher:
 
 # These are no index: they cannot be rebuilt, so they stay when the line-up changes.
 WEIGHTS = rows("weights", F8)  # by `model_key`. The head counts the lessons
-CORRECTIONS = rows("corrections", F8)  # by `user_key`, in the same layout
+SITE_TERMS = rows("site-terms", F8)
+USER_TERMS = rows("user-terms", F8)  # by `user_key`, like those below
 HABITS = rows("habits", F8)  # fading sums of each feature: over the candidates, then the chosen
 TEACHERS = column("teachers", Teacher)
-_CORRECTED: Scratch[float] = scratch(F8, WEIGHT_COUNT)
 _HITS: Scratch[float] = scratch(F8, 2 * MOST_CANDIDATES)
 _SUMS: Scratch[float] = scratch(F8, 2 * FEATURE_COUNT)
 _TRUE = bag()
@@ -64,8 +65,8 @@ def user_key(model: int, user: int) -> int:
 
 @helper
 def chances_of(memory: Memory, asked: Context, plan: Plan, sheet: Sheet) -> Row[float]:
-    _set_shared(memory, user_key(plan.model, asked.user), sheet)
-    return predict(memory, _corrected(memory, asked, plan), evidence(sheet))
+    key, model = user_key(plan.model, asked.user), model_key(plan.model, asked.partition)
+    return predict(memory, _prepared(memory, key, model, sheet), evidence(sheet))
 
 
 @helper
@@ -85,25 +86,18 @@ def learn_lesson(memory: Memory, asked: Context, plan: Plan, sheet: Sheet, versi
     offered, hits = _HITS.first(memory, sheet.size), _HITS.part(memory, sheet.size, sheet.size)
     for row in range(sheet.size):
         offered[row], hits[row] = 1.0, _TRUE.get(memory, sheet.tags[row])
-    _set_shared(memory, key, sheet)
+    weights = _prepared(memory, key, model, sheet)
+    gradient = gradient_at(memory, weights, evidence(sheet), hits)
+    train_terms(memory, USER_TERMS, key, gradient)
 
     teacher, taught = TEACHERS.edit(memory, key), WEIGHTS.head(memory, model).count
     teacher.spent = max(teacher.spent - _REFILL * max(taught - teacher.taught, 0), 0.0)
     if teacher.spent + 1 <= _CREDIT:
         teacher.spent += 1
         WEIGHTS.count_up(memory, model, 1)
-        trained = as_matrix(WEIGHTS.edit(memory, model, 0, 2 * WEIGHT_COUNT), UNITS)
-        weights = trained[: OUTPUT + 1]
-    else:
-        if not CORRECTIONS.head(memory, key).length:
-            own = as_matrix(CORRECTIONS.renew(memory, key, 2 * WEIGHT_COUNT), UNITS)
-            shared = as_matrix(WEIGHTS.get(memory, model), UNITS)
-            for row in range(OUTPUT + 1, len(own)):
-                copy_row(own[row], 0, shared[row], UNITS)
-        weights = _corrected(memory, asked, plan)
-        trained = as_matrix(CORRECTIONS.edit(memory, key, 0, 2 * WEIGHT_COUNT), UNITS)
+        descend(as_matrix(WEIGHTS.edit(memory, model, 0, 2 * WEIGHT_COUNT), UNITS), gradient)
+        train_terms(memory, SITE_TERMS, model, gradient)
     teacher.taught = WEIGHTS.head(memory, model).count
-    train(memory, weights, evidence(sheet), hits, trained)
     _notice(memory, key, sheet, len(_TRUE.members(memory)))
 
 
@@ -114,21 +108,15 @@ def forget_user(memory: Memory, user: int) -> None:
         if TEACHERS.get(memory, key).posts:
             TEACHERS.clear(memory, key)
             HABITS.renew(memory, key, 0)
-            CORRECTIONS.renew(memory, key, 0)
+            USER_TERMS.renew(memory, key, 0)
 
 
 @helper
-def _corrected(memory: Memory, asked: Context, plan: Plan) -> Matrix:
-    shared = WEIGHTS.first(memory, model_key(plan.model, asked.partition), WEIGHT_COUNT)
-    own = CORRECTIONS.first(memory, user_key(plan.model, asked.user), WEIGHT_COUNT)
-    if not len(own):
-        return as_matrix(shared, UNITS)
-    total = as_matrix(_CORRECTED.row(memory), UNITS)
-    first, second = as_matrix(shared, UNITS), as_matrix(own, UNITS)
-    for row in every(OUTPUT + 1):
-        for unit in every(UNITS):
-            total[row, unit] = first[row, unit] + second[row, unit]
-    return total
+def _prepared(memory: Memory, key: int, model: int, sheet: Sheet) -> Matrix:
+    """Set the network's inputs for this user, and return its weights."""
+    _set_shared(memory, key, sheet)
+    set_slopes(memory, evidence(sheet), SITE_TERMS.get(memory, model), USER_TERMS.get(memory, key))
+    return as_matrix(WEIGHTS.first(memory, model, WEIGHT_COUNT), UNITS)
 
 
 @helper

@@ -1,7 +1,7 @@
 """A small network with a linear path, trained by AdaGrad on the logistic loss.
 
 Its weights have a row for each input: the candidate's features, then what all candidates share, and
-last a row for the output. The last unit is the linear path.
+last a row for the output. The last unit is the linear path. `SLOPES` are added to its weights.
 """
 
 import math
@@ -23,12 +23,13 @@ SHARED_INPUTS = [*TRAITS, *(f"habit: {FEATURES[n].name}" for n in FOLLOWED), "ta
 INPUTS = [*(each.name for each in FEATURES), *SHARED_INPUTS, "output"]
 SHARED_COUNT, OUTPUT = len(SHARED_INPUTS), len(INPUTS) - 1
 WEIGHT_COUNT = len(INPUTS) * UNITS
-_RATE = 0.12
-EPSILON = 3.0  # a sum of squared gradients starts here, which keeps the first steps small
+_RATE = 0.18
+EPSILON = 2.0  # a sum of squared gradients starts here, which keeps the first steps small
 _FLOORS = np.array([0.0] * LINEAR + [-math.inf])
 
-SHARED: Scratch[float] = scratch(F8, SHARED_COUNT)  # those inputs
-_BIAS: Scratch[float] = scratch(F8, UNITS)  # what they add to each unit
+SHARED: Scratch[float] = scratch(F8, SHARED_COUNT)  # what all candidates share
+SLOPES: Scratch[float] = scratch(F8, FEATURE_COUNT)
+_BIAS: Scratch[float] = scratch(F8, UNITS)  # what the shared inputs add to each unit
 _UNITS: Scratch[float] = scratch(F8, MOST_CANDIDATES * UNITS)
 _PASSED: Scratch[float] = scratch(F8, MOST_CANDIDATES * UNITS)
 _CHANCES: Scratch[float] = scratch(F8, MOST_CANDIDATES)
@@ -37,12 +38,15 @@ _GRADIENT: Scratch[float] = scratch(F8, WEIGHT_COUNT)
 
 @helper
 def predict(memory: Memory, weights: Matrix, evidence: Matrix) -> Row[float]:
-    """Each candidate's probability, given the inputs in `SHARED`."""
+    """Each candidate's probability, given `SHARED` and `SLOPES`."""
     size = len(evidence)
     units = as_matrix(_UNITS.first(memory, size * UNITS), UNITS)
     bias, chances = as_matrix(_BIAS.row(memory), UNITS), _CHANCES.first(memory, size)
     product(bias, as_matrix(SHARED.row(memory), SHARED_COUNT), weights[FEATURE_COUNT:OUTPUT])
     product(units, evidence, weights[:FEATURE_COUNT])
+    product(as_matrix(chances, 1), evidence, as_matrix(SLOPES.row(memory), 1))
+    for row in range(size):
+        units[row, LINEAR] += chances[row]
     for row in every(size):
         for unit in every(UNITS):
             units[row, unit] = np.maximum(units[row, unit] + bias[0, unit], _FLOORS[unit])
@@ -53,10 +57,7 @@ def predict(memory: Memory, weights: Matrix, evidence: Matrix) -> Row[float]:
 
 
 @helper
-def train(
-    memory: Memory, weights: Matrix, evidence: Matrix, hits: Row[float], trained: Matrix
-) -> None:
-    """One step down the gradient at `weights`, in `trained`: weights, then their squares' sums."""
+def gradient_at(memory: Memory, weights: Matrix, evidence: Matrix, hits: Row[float]) -> Matrix:
     size, errors = len(evidence), predict(memory, weights, evidence)
     for row in range(size):
         errors[row] -= hits[row]
@@ -71,8 +72,14 @@ def train(
     product(gradient[FEATURE_COUNT:OUTPUT], shared, gradient[ONE : ONE + 1])
     product(gradient[OUTPUT:], as_matrix(errors, size), units)
     gradient[OUTPUT, LINEAR] = 0.0  # the linear path passes through unscaled
-    own, squares = trained[: OUTPUT + 1], trained[OUTPUT + 1 :]
-    for row in every(OUTPUT + 1):
-        for unit in every(UNITS):
+    return gradient
+
+
+@helper
+def descend(trained: Matrix, gradient: Matrix) -> None:
+    """One step of AdaGrad. `trained` holds weights, then the sums of their squared gradients."""
+    weights, squares = trained[: len(gradient)], trained[len(gradient) :]
+    for row in every(len(gradient)):
+        for unit in every(gradient.shape[1]):
             squares[row, unit] += gradient[row, unit] * gradient[row, unit]
-            own[row, unit] -= _RATE * gradient[row, unit] / np.sqrt(squares[row, unit])
+            weights[row, unit] -= _RATE * gradient[row, unit] / np.sqrt(squares[row, unit])

@@ -8,8 +8,9 @@ import numpy as np
 from tagreplay.kernels.matrices import Matrix
 from tagreplay.kernels.records import as_array
 from tagreplay.recommenders.learned.features import FEATURES, ONE
-from tagreplay.recommenders.learned.model import CORRECTIONS, HABITS, WEIGHTS, model_key
+from tagreplay.recommenders.learned.model import HABITS, SITE_TERMS, USER_TERMS, WEIGHTS, model_key
 from tagreplay.recommenders.learned.network import EPSILON, INPUTS, LINEAR, OUTPUT, UNITS
+from tagreplay.recommenders.learned.terms import KINDS
 from tagreplay.state.arrays import CHUNK, Rows
 from tagreplay.state.pages import PagedMemory
 
@@ -47,10 +48,12 @@ def rearranged(arrays: Matrix, names: Sequence[str], blank: Matrix) -> Matrix:
 def rearrange_all(memory: PagedMemory, names: Sequence[str]) -> None:
     """Bring what was learned with the inputs of these names to today's. New ones start silent."""
     silent = untrained()
-    silent[0] = 0
+    terms = np.full((2, len(FEATURES), KINDS), EPSILON)
+    silent[0] = terms[0] = 0
     for array, blank in (
         (WEIGHTS, silent),
-        (CORRECTIONS, silent),
+        (SITE_TERMS, terms),
+        (USER_TERMS, terms),
         (HABITS, np.zeros((2, len(FEATURES), 1))),
     ):
         for key in (chunk * CHUNK + n for chunk in memory.chunks(array) for n in range(CHUNK)):

@@ -1,0 +1,45 @@
+"""Linear terms beside the network, one set for the site and one for each user.
+
+A set weighs each feature twice: as it is, and relative to the highest among the candidates.
+"""
+
+from tagreplay.kernels import F8, Row, helper
+from tagreplay.kernels.matrices import Matrix, column_maxima, every
+from tagreplay.kernels.records import as_matrix
+from tagreplay.recommenders.learned.network import EPSILON, LINEAR, SLOPES, descend
+from tagreplay.recommenders.learned.sheets import FEATURE_COUNT
+from tagreplay.state.arrays import Memory, Rows, Scratch, scratch
+
+ABSOLUTE, RELATIVE, KINDS = 0, 1, 2
+_COUNT = FEATURE_COUNT * KINDS
+_SMALL = 0.02  # keeps the best of weak evidence weak
+_SCALES: Scratch[float] = scratch(F8, FEATURE_COUNT)
+_GRADIENT: Scratch[float] = scratch(F8, _COUNT)
+
+
+@helper
+def set_slopes(memory: Memory, evidence: Matrix, site: Row[float], own: Row[float]) -> None:
+    """Fold both sets, of which either may be empty, into one weight for each feature."""
+    scales, slopes = as_matrix(_SCALES.row(memory), 1), as_matrix(SLOPES.row(memory), 1)
+    column_maxima(scales.T, evidence)
+    for feature in every(FEATURE_COUNT):
+        scales[feature, 0] = 1 / (scales[feature, 0] + _SMALL)
+        slopes[feature, 0] = 0.0
+    for row in (site, own):
+        if len(row):
+            terms = as_matrix(row, KINDS)
+            for feature in every(FEATURE_COUNT):
+                relative = terms[feature, RELATIVE] * scales[feature, 0]
+                slopes[feature, 0] += terms[feature, ABSOLUTE] + relative
+
+
+@helper
+def train_terms(memory: Memory, table: Rows[float], key: int, network: Matrix) -> None:
+    """One step, from the network's gradient for the evidence that `set_slopes` last saw."""
+    gradient, scales = as_matrix(_GRADIENT.row(memory), KINDS), as_matrix(_SCALES.row(memory), 1)
+    for feature in every(FEATURE_COUNT):
+        gradient[feature, ABSOLUTE] = network[feature, LINEAR]
+        gradient[feature, RELATIVE] = network[feature, LINEAR] * scales[feature, 0]
+    if not table.head(memory, key).length:
+        as_matrix(table.renew(memory, key, 2 * _COUNT), _COUNT)[1] = EPSILON
+    descend(as_matrix(table.edit(memory, key, 0, 2 * _COUNT), KINDS), gradient)
