@@ -20,6 +20,7 @@ from tagreplay.experiments.pseudonyms import pseudonyms
 from tagreplay.partitioning import Partition
 from tagreplay.predictions import Prediction, Predictions
 from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, line_up
+from tagreplay.state.migrations.migrate import migrate
 from tagreplay.state.tables import DEFAULT_CACHE_MB, MemoryStore, State, Store
 from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import latest_time
@@ -71,10 +72,12 @@ class Pipeline:
         self._waiting: list[Event] = []
         self._torn = False
         try:
+            chosen = line_up([recommenders] if isinstance(recommenders, str) else recommenders)
+            migrate(self.state.store, cache_mb, cleaning := cleaning or Cleaning())
             self._engine = Engine(
                 self.state,
-                line_up([recommenders] if isinstance(recommenders, str) else recommenders),
-                cleaning or Cleaning(),
+                chosen,
+                cleaning,
                 [exclude_users] if isinstance(exclude_users, str) else [*map(str, exclude_users)],
                 partition.owns if partition else None,
                 partitions,

@@ -9,10 +9,15 @@ from pathlib import Path
 
 from tagreplay.errors import StateError
 from tagreplay.private_files import remove_abandoned, scratch_folder
+from tagreplay.state.migrations.format_1 import last_batch
+from tagreplay.state.migrations.migrate import format_of
+from tagreplay.state.schema import check_format
 from tagreplay.state.tables import State
 from tagreplay_streams.embedded.write_ahead_log import (
     Entry,
+    Position,
     WriteAheadLog,
+    positions,
     read_entries,
     uncommitted,
 )
@@ -35,7 +40,11 @@ def viewing(directory: Path) -> Iterator[tuple[RocksView, list[Entry]]]:
                 raise
             time.sleep(0.1)
     with closing(view):
-        yield view, uncommitted(entries, State(view))
+        state = State(view)
+        if format_of(state) == 1:
+            positions(state).put("", Position(last_batch(state)))
+        check_format(state)
+        yield view, uncommitted(entries, state)
 
 
 def copy_state(source: Path, target: Path) -> None:

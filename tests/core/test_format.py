@@ -1,33 +1,38 @@
-"""The stored format. To pin a new version: python tests/test_format.py"""
+"""The stored format. To pin it anew: PYTHONPATH=tests/support python tests/core/test_format.py"""
 
-import json
+import gzip
 from unittest.mock import patch
 
-from tagreplay.manifest import FORMAT
+import msgspec
+import numpy as np
+import pytest
 
-from support import DATA, SIX, event, post, view
+from pins import pin_path, read_pin, store_of
+from support import SIX, event, post, view
 from tagreplay import Pipeline
 from tagreplay.events import parse_event
-from tagreplay.state.tables import MemoryStore
+from tagreplay.kernels.records import as_array
+from tagreplay.state.arrays import CHUNK, STORED, Column
+from tagreplay.state.pages import PagedMemory
+from tagreplay.state.schema import FORMAT, stored_manifest
+from tagreplay.state.tables import MemoryStore, State
 from tagreplay_producers.ordering.traffic import Traffic
 from tagreplay_streams.embedded.replay import Replay
 
-PINNED = DATA / "states"
-LINE_UP = [*SIX.split(","), "folkrank", "learned"]
+LINE_UP = [*SIX.split(","), "folkrank", "bll-ac", "learned"]
 EVENTS = [
     post(10, "a", "r1", "web", title="Web pages", id="1"),
     post(20, "b", "r1", "css", private=True),
     event("concept", 30, "a", concept="c", tags=["web"]),
     event("membership", 40, "a", group="g"),
-    post(50, "a", "r1", "html"),
+    post(50, "a", "r1", "html", append=True),
     event("delete", 60, "b", resource="r1"),
     event("spam", 70, "spammer"),
     event("erase", 80, "gone"),
     view(90, "b", "user", owner="a", query="sql"),
+    post(95, "b", "r2", "web css", title="Web styles"),
     post(100, "a", "r2", "html"),
 ]
-# These hold the network's arithmetic, whose last bits depend on the C library.
-COMPUTED = b"weights/", b"index:associations:habits", b"moment/"
 
 
 def replayed(store, events):
@@ -38,34 +43,46 @@ def replayed(store, events):
         return report, {name: pipeline.suggest("b", "r1", recommender=name) for name in LINE_UP}
 
 
-def pinned(path):
-    store = MemoryStore()
-    store.write(
-        (k.encode("latin-1"), bytes.fromhex(v)) for k, v in json.loads(path.read_text()).items()
-    )
-    return store
+def tables(store):
+    return {key: value for key, value in store.entries.items() if not key.startswith(b"pages/")}
 
 
-def comparable(store):
-    return {k: len(v) if k.startswith(COMPUTED) else v for k, v in store.entries.items()}
+def numbers(store, array):
+    """An array's fields, wherever in the pages they lie."""
+    memory, found = PagedMemory(store, "pages"), {}
+    memory.place(stored_manifest(State(store))[""].directories)
+    for key in (chunk * CHUNK + n for chunk in memory.chunks(array) for n in range(CHUNK)):
+        values = array.get(memory.record, key)
+        if type(array) is Column:
+            values = np.frombuffer(values, array.dtype)
+        else:
+            found[key, "count", 0] = array.head(memory.record, key).count
+            values = as_array(values) if len(values) else np.zeros(0, array.dtype)
+        for field in array.dtype.names or [None]:
+            column = values[field] if field else values
+            found |= {(key, field, n): value for n, value in enumerate(column.ravel().tolist())}
+    return {place: value for place, value in found.items() if value}
 
 
 def test_the_format_has_not_changed_under_its_number():
     replayed(store := MemoryStore(), EVENTS)
-    assert comparable(store) == comparable(pinned(PINNED / f"format-{FORMAT}.json"))
+    pinned = store_of(read_pin(FORMAT))
+    assert tables(store) == tables(pinned)
+    for name, array in STORED.items():
+        # The last bits of what is computed depend on the C library. Integers must be equal.
+        expected = {
+            place: pytest.approx(value) if type(value) is float else value
+            for place, value in numbers(pinned, array).items()
+        }
+        assert numbers(store, array) == expected, name
 
 
-def test_every_format_opens_whole_and_continues():
+def test_the_pinned_state_continues():
     longer = [*EVENTS, post(110, "b", "r3", "sql html")]
-    expected = replayed(MemoryStore(), longer)
-    for number in range(1, FORMAT + 1):
-        assert replayed(pinned(PINNED / f"format-{number}.json"), longer) == expected
+    assert replayed(store_of(read_pin(FORMAT)), longer) == replayed(MemoryStore(), longer)
 
 
 if __name__ == "__main__":
     replayed(fresh := MemoryStore(), EVENTS)
-    with (PINNED / f"format-{FORMAT}.json").open("x") as file:
-        entries = {
-            key.decode("latin-1"): value.hex() for key, value in sorted(fresh.entries.items())
-        }
-        json.dump(entries, file, indent=0)
+    data = msgspec.msgpack.encode(dict(sorted(fresh.entries.items())))
+    pin_path(FORMAT).write_bytes(gzip.compress(data, mtime=0))

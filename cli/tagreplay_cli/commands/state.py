@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import msgspec
-from tagreplay.manifest import Manifest, stored_counts
-from tagreplay.moment import Moment
 
+from tagreplay.state.contents import contents
+from tagreplay.state.migrations.migrate import format_of
+from tagreplay.state.schema import stored_counts, stored_manifest
 from tagreplay.state.tables import State
 from tagreplay.times import format_time
 from tagreplay_consumers.reports.terminal import printable
@@ -15,20 +16,20 @@ from tagreplay_streams.backups import viewing
 def print_info(directory: Path, *, as_json: bool) -> None:
     with viewing(directory) as (view, entries):
         state = State(view)
-        manifest = state.table("manifest", Manifest, Manifest)[""]
+        manifest = stored_manifest(state)[""]
         counts = stored_counts(state)[""]
-        time = state.table("moment", Moment, Moment)[""].time
+        time, users, resources = contents(state)
         if entries:
             counts, time = entries[-1].counts, entries[-1].watermark
         facts = {
-            "format": state.table("format", int, int)[""],
+            "format": format_of(state),
             "cleaning": manifest.cleaning,
             "indexes": sorted(manifest.indexes),
             "watermark": format_time(time) if counts.get("events") else None,
             "counts": counts,
             "journal": sum(len(entry.events) for entry in entries),
-            "users": sum(1 for _ in view.scan(b"accounts/")),
-            "resources": sum(1 for _ in view.scan(b"resources/")),
+            "users": users,
+            "resources": resources,
             "bytes": sum(file.stat().st_size for file in directory.rglob("*") if file.is_file()),
         }
     if as_json:

@@ -43,7 +43,7 @@ from tagreplay.recommenders.asking import Asker
 from tagreplay.recommenders.attributes import AttributeWatch
 from tagreplay.recommenders.base import Compiled
 from tagreplay.state.pages import PagedMemory
-from tagreplay.state.schema import open_manifest, stored_counts, stored_manifest
+from tagreplay.state.schema import Manifest, open_manifest, stored_counts, stored_manifest
 from tagreplay.state.tables import State
 from tagreplay.text.cleaning import Cleaner, Cleaning
 from tagreplay.times import INSTANT
@@ -72,14 +72,9 @@ class Engine:
             raise SettingsError(f"at most {MOST_PLANS} recommenders can run side by side")
         self.state, self.recommenders, self.cleaner = state, recommenders, Cleaner(cleaning)
         manifest = open_manifest(state, cleaning)
-        self._memory = memory = state.attach("pages", PagedMemory)
-        is_new = not manifest.directories
-        memory.place(manifest.directories)
-        if is_new:
-            CLOCK.edit(memory.record, 0).time = -math.inf
+        self.folksonomy = open_folksonomy(state, manifest, self.cleaner)
+        self._memory = memory = self.folksonomy.memory
         self.digest = partial(_digest, manifest.hash_key)
-        self.folksonomy = Folksonomy(memory, self.cleaner, int.from_bytes(self.digest("")[:8]))
-        self.folksonomy.users.on_new = erasure.ReturningUsers(state, memory, self.digest)
         self.counts = Counter(stored_counts(state)[""])
         self._check_excluded(exclude_users)
 
@@ -323,6 +318,17 @@ class Engine:
             if changed and not keep:
                 as_array(self._output.counts)[:] = 0
                 self.folksonomy.changed(-math.inf)
+
+
+def open_folksonomy(state: State, manifest: Manifest, cleaner: Cleaner) -> Folksonomy:
+    memory, digest = state.attach("pages", PagedMemory), partial(_digest, manifest.hash_key)
+    is_new = not manifest.directories
+    memory.place(manifest.directories)
+    if is_new:
+        CLOCK.edit(memory.record, 0).time = -math.inf
+    folksonomy = Folksonomy(memory, cleaner, int.from_bytes(digest("")[:8]))
+    folksonomy.users.on_new = erasure.ReturningUsers(state, memory, digest)
+    return folksonomy
 
 
 def _digest(key: bytes, text: str) -> bytes:

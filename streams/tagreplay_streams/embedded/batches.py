@@ -1,5 +1,6 @@
 """The batches of live events: from what the API took to the step, and again after a crash."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -111,6 +112,8 @@ def recover(pipeline: Pipeline, directory: Path) -> None:
     if (directory / WRITE_AHEAD_LOG).exists():
         batches = Batches(pipeline)
         for entry in uncommitted(read_entries(directory), pipeline.state):
+            if entry.scored_from == math.inf:  # format 1 had no clock but the watermark
+                entry.clock = SiteClock(min(entry.watermark, time.time()))
             batches.take(entry)
         with closing(WriteAheadLog(directory)) as log:
             pipeline.after_commit.append(log.clear)

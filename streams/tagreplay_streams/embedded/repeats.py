@@ -3,10 +3,13 @@
 from functools import lru_cache
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
-from tagreplay.blocks import Block, Fingerprints
+from tagreplay.blocks import Block, Fingerprints, content_hashes
+from tagreplay.events import Post
 from tagreplay.pipeline import Pipeline
+from tagreplay.state.migrations.fingerprints import migrated_segments
 from tagreplay.state.tables import Table
 
 Span = tuple[float, float]  # the least and the greatest event time
@@ -30,21 +33,29 @@ class Repeats:
         self._growing: list[Fingerprints] = []
         self._span: Span = (np.inf, -np.inf)
         self._changed = False
+        self._pipeline = pipeline
+        self._migrated, self._migrated_at = migrated_segments(pipeline.state)[""]
         self.skipped = 0
         pipeline.before_commit.append(self._store)
 
-    def seen(self, times: NDArray[np.float64], fingerprints: Fingerprints) -> NDArray[np.bool_]:
-        """Whether an earlier run took each of these events."""
-        seen = np.zeros(len(times), bool)
+    def seen(
+        self, times: NDArray[np.float64], fingerprints: Fingerprints, segments: int | None = None
+    ) -> NDArray[np.bool_]:
+        """Whether an earlier run took each of these events, by the first so many segments."""
+        seen, spans = np.zeros(len(times), bool), self._earlier[:segments]
         if len(times):
-            near = (self._earlier[:, 0] <= times.max()) & (self._earlier[:, 1] >= times.min())
+            near = (spans[:, 0] <= times.max()) & (spans[:, 1] >= times.min())
             for number in near.nonzero()[0].tolist():
                 segment = np.frombuffer(self._segment(number), np.uint64)
                 seen |= segment[segment.searchsorted(fingerprints) % len(segment)] == fingerprints
+                if seen.all():
+                    break
         return seen
 
     def unseen(self, block: Block) -> Block:
         seen = self.seen(block.times, block.fingerprints)
+        if (modified := block.numbers["modified"] <= self._migrated_at).any():
+            seen[modified] |= self._seen_in_format_1(block.only(modified))
         self.skipped += int(seen.sum())
         return block.only(~seen)
 
@@ -54,6 +65,14 @@ class Repeats:
             self._span = min(least, float(times.min())), max(greatest, float(times.max()))
             self._growing.append(fingerprints.copy())  # a slice would keep its whole array
             self._changed = True
+
+    def _seen_in_format_1(self, block: Block) -> NDArray[np.bool_]:
+        """It did not read `modified`. So a post that has turned private again must not pass."""
+        posts, is_public = block.events_of(Post), self._pipeline.engine.is_public
+        bare = content_hashes([structs.replace(post, modified=None) for post in posts])
+        fingerprints = block.fingerprints - content_hashes(posts) + bare
+        hides = [bool(post.private) and is_public(post.user, post.resource) for post in posts]
+        return self.seen(block.times, fingerprints, self._migrated) & ~np.array(hides, bool)
 
     def _store(self) -> None:
         if not self._changed:

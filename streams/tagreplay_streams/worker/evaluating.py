@@ -5,6 +5,8 @@ from collections import Counter
 import msgspec
 
 from tagreplay.evaluation.totals import Evaluator
+from tagreplay.state.migrations.migrate import migrate
+from tagreplay.state.schema import check_format
 from tagreplay.state.tables import State, Table
 from tagreplay_producers.kafka.results import Metrics, Notice, Progress, decode_batches, is_next
 from tagreplay_streams.cadence import Cadence
@@ -22,6 +24,8 @@ class EvaluatorProcessor(Processor):
     """The one partition of `predictions`."""
 
     def __init__(self, state: State, window: float, count: int) -> None:
+        migrate(state.store, state.budget / 2**20)
+        check_format(state)
         self.state, self.evaluator = state, Evaluator(state, window)
         self._stored: Table[str, _Tally] = state.table("tally", _Tally, _Tally)
         self._tally = self._stored[""]
