@@ -72,7 +72,9 @@ class Repeats:
         bare = content_hashes([structs.replace(post, modified=None) for post in posts])
         fingerprints = block.fingerprints - content_hashes(posts) + bare
         hides = [bool(post.private) and is_public(post.user, post.resource) for post in posts]
-        return self.seen(block.times, fingerprints, self._migrated) & ~np.array(hides, bool)
+        seen = self.seen(block.times, fingerprints, self._migrated)
+        seen[hides] = False
+        return seen
 
     def _store(self) -> None:
         if not self._changed:

@@ -22,7 +22,7 @@ def migrated_segments(state: State) -> Table[str, tuple[int, float]]:
 
 def migrate_fingerprints(state: State) -> None:
     now, size = time.time(), 0
-    spans = state.table("fingerprint-spans", Span | None, lambda: None)
+    spans: Table[int, Span | None] = state.table("fingerprint-spans", Span | None, lambda: None)
     segments = state.table("fingerprints", bytes, bytes, 1, fleeting=True)
     for number, (span, segment) in enumerate(_segments(state)):
         spans.put(number, span)

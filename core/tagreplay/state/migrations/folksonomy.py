@@ -66,7 +66,7 @@ class Loader:
         for user, stored in records(state, "accounts", format_1.Account):
             if stored.spam:  # since when is not known, so any spam event overrules it
                 account = ACCOUNTS.edit(self._memory, int(self.folksonomy.users.add([user])[0]))
-                account.spam = account.flagged = True
+                account.spam = True
                 yield
         yield from self._reopen(latest)
 
@@ -92,7 +92,8 @@ class Loader:
             key = users[change.user], resources[change.resource]
             held.imported = held.new and key in imported
             if held.new and key in lessons:
-                held.scored, held.partition = True, lessons.pop(key)
+                held.teaches, held.partition = True, lessons.pop(key)
+                CLOCK.edit(self._memory, 0).lessons += 1
 
 
 def _parts(items: Iterable[T]) -> Iterator[list[T]]:
