@@ -27,6 +27,7 @@ def run_serve(settings: Settings) -> None:
         synthetic = synthetic_marks(pipeline.state)[""]
         backend = EmbeddedBackend(pipeline, settings.state, settings.commit_interval)
         stack.enter_context(closing(backend))
+        pipeline.engine.preload()
 
         def summary() -> Summary:
             return Summary(pipeline.report(), settings.k, 0, dict(backend.dropped), synthetic)

@@ -1,4 +1,4 @@
-"""A timestamp closes: its posts teach the ranker, its changes are learned, then users are judged."""
+"""A timestamp closes: its posts teach the ranker, its changes are learned, users are judged."""
 
 from tagreplay.engine.records import (
     CLOCK,

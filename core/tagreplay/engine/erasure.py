@@ -1,4 +1,4 @@
-"""What stays of an erased user: under a keyed hash, when they were erased and if they are flagged."""
+"""What stays of an erased user: by a keyed hash, when they were erased and any spam flag."""
 
 from collections.abc import Callable
 

@@ -1,7 +1,7 @@
 """The compiled step: admit a block's events, suggest for its new posts, and hold the changes.
 
-A post may see only strictly earlier events. So a timestamp's changes wait until time moves on. Views,
-concepts and memberships carry their time, and are filtered when they are read.
+A post may see only strictly earlier events. So a timestamp's changes wait until time moves on.
+Views, concepts and memberships carry their time, and are filtered when they are read.
 """
 
 from tagreplay.engine.closing import close_timestamp, learn_held, set_spam, teach

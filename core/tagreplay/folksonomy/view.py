@@ -122,7 +122,7 @@ class Folksonomy:
     def last_viewed(self, user: str, before: float) -> tuple[float, set[str]]:
         """The time of the user's last earlier view, and the kinds of page that they saw then."""
         window = WINDOWS.get(self.memory.record, self.users.id(user))
-        end, pages = end_before(window, before), set()
+        end, pages = end_before(window, before), set[str]()
         time = window[end - 1].time if end else -math.inf
         while end and window[end - 1].time == time:
             end -= 1

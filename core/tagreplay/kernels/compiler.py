@@ -35,7 +35,7 @@ class _CountNoReferences(FunctionPass):
     _name = "count_no_references"
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
 
     def run_pass(self, state: Any) -> bool:
         state.targetctx = state.targetctx.subtarget(enable_nrt=False)
@@ -66,7 +66,7 @@ class _Library:
             for kind in given
         )
         if (function, kinds) not in self._compiled:
-            flags = compiler.Flags()
+            flags: Any = compiler.Flags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
             flags.error_model, flags.nrt = "numpy", True
             flags.forceinline = function in INLINED
@@ -128,7 +128,7 @@ def _declare(function: Function) -> None:
 class _Methods(templates.AttributeTemplate):
     key = types.BaseNamedTuple
 
-    def generic_resolve(self, owner: Any, name: str) -> Any:
+    def generic_resolve(self, owner: Any, name: str) -> Any:  # type: ignore[override]
         method: Any = getattr(owner.instance_class, name, None)
         if not inspect.isfunction(method) or method not in _templates:
             return None
@@ -140,7 +140,7 @@ class _Methods(templates.AttributeTemplate):
         return types.BoundFunction(Bound, owner)
 
 
-@lower_constant(types.DType)
+@lower_constant(types.DType)  # type: ignore[untyped-decorator]
 def _dtype(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return context.get_dummy_value()
 

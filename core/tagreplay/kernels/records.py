@@ -53,7 +53,7 @@ def as_array(row: Row[Any]) -> NDArray[Any]:
 
 def as_row(array: NDArray[Any]) -> Row[Any]:
     """The same memory for the interpreter, which is slow with NumPy's single elements."""
-    return view(array.dtype, array.ctypes.data, len(array)) if array.ndim == 1 else array  # type: ignore[return-value]
+    return view(array.dtype, array.ctypes.data, len(array)) if array.ndim == 1 else array
 
 
 # The compiler has its own form of each function below.

@@ -5,7 +5,7 @@ are blocks, whose sizes are powers of two. A page is loaded when it is first rea
 be changed must come from a method that says so, or the next commit misses it.
 """
 
-from typing import Annotated, Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
 
@@ -204,8 +204,12 @@ def column(name: str, kind: type[R]) -> Column[R]:
     return made
 
 
-def rows(name: str, kind: type[R] | Any) -> Rows[R]:
-    made = STORED[name] = Rows[R](_numbered(name), dtype_of(kind), dtype_of(kind).itemsize)
+@overload
+def rows(name: str, kind: type[R]) -> Rows[R]: ...
+@overload
+def rows(name: str, kind: object) -> Rows[Any]: ...
+def rows(name: str, kind: object) -> Rows[Any]:
+    made = STORED[name] = Rows[Any](_numbered(name), dtype_of(kind), dtype_of(kind).itemsize)
     return made
 
 

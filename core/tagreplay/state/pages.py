@@ -58,7 +58,7 @@ class PagedMemory:
         self.record: Memory = Memory.from_buffer(self._bytes, own)  # type: ignore[attr-defined]
         self._scalar = np.frombuffer(self._bytes, _MEMORY, 1, own)[0]
         self._flags = as_array(self.record.flags)
-        self.record.base = ctypes.addressof(self.record) - own  # type: ignore[arg-type]
+        self.record.base = ctypes.addressof(self.record) - own
         for array, start in zip(SCRATCH, starts, strict=True):
             self.record.places[array.number] = self.record.base + start
         self.record.writable = LOADED | USED | CHANGED
@@ -147,7 +147,7 @@ class PagedMemory:
     def shed(self, share: float) -> None:
         groups = self._flags[: -(-self._end() // _GROUP) * _GROUP].reshape(-1, _GROUP)
         used = np.flatnonzero((groups & USED).any(axis=1))
-        leaving = groups.any(axis=1)
+        leaving = groups.max(axis=1) > 0
         # Pages that are in use for good tend to be the first that were filled.
         leaving[used[: int((1 - share) * len(used))]] = False
         groups[leaving] = 0

@@ -1,4 +1,4 @@
-"""Tags that go with the resource's leading tags, the title's likeliest, and those already chosen."""
+"""Tags that go with the resource's leading tags, the title's likeliest, and those chosen."""
 
 from tagreplay.folksonomy.counters import LEADERS, counters
 from tagreplay.folksonomy.listings import PROFILE_TAGS
