@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from tagreplay.folksonomy.interactions import PAGES, WINDOWS, end_before
 from tagreplay.folksonomy.listings import (
     PROFILE_POSTS,
     PROFILE_TAGS,
+    RESOURCE_POSTS,
     RESOURCE_TAGS,
     SITE,
     SITE_TAGS,
@@ -40,7 +41,7 @@ Assignments = NDArray[np.void]
 class TagAssignment:
     time: F8
     created: F8  # when its post was
-    post: I4  # the post's place in its user's timeline
+    post: I4  # the post's place in its user's or its resource's timeline
     user: I4
     resource: I4
     tag: I4
@@ -69,7 +70,7 @@ class TagCounts(Mapping[str, int]):
         return _named(self._entries, self._tags)
 
     def total(self) -> int:
-        return int(as_array(self._entries)["value"].sum())
+        return _total(self._entries)
 
     def top(self, limit: int) -> list[str]:
         if limit > LEADERS:
@@ -163,16 +164,24 @@ class Folksonomy:
 
     def user_assignments(self, user: str, since: float = -math.inf) -> Assignments:
         """`TagAssignment`s of the user's posts from a time on, private ones included."""
-        return self._profile_assignments(self._profile(user, public=False), since)
+        profile = self._profile(user, public=False)
+        return self._assignments([profile], self._size(profile), since)
+
+    def resource_assignments(self, resource: str | None) -> Assignments:
+        """Of the public posts."""
+        number = self.resources.id(resource)
+        size = _total(RESOURCE_TAGS.entries(self.memory.record, number))
+        return self._assignments([number], size, by_resource=True)
+
+    def public_assignments(self) -> Assignments:
+        profiles = range(0, public_profile(len(self.users) + 1), 2)
+        return self._assignments(profiles, self.site_counts().total())
 
     def all_assignments(self) -> Assignments:
         """Everyone's, private ones included, so this is for statistics. A post's are adjacent."""
-        profiles = (own_profile(self.memory.record, user) for user in range(len(self.users) + 1))
-        return np.concatenate([self._profile_assignments(each, -math.inf) for each in profiles])
-
-    def public_assignments(self) -> Assignments:
-        size = self.site_counts().total()
-        return self._assignments(0, public_profile(len(self.users) + 1), -math.inf, size)
+        profiles = [own_profile(self.memory.record, user) for user in range(len(self.users) + 1)]
+        private = sum(self._size(profile) for profile in profiles if profile % 2)
+        return self._assignments(profiles, self.site_counts().total() + private)
 
     def derived_before(self, time: float) -> dict[Any, Any]:
         """A place to keep what follows from the public assignments made before `time`."""
@@ -194,24 +203,35 @@ class Folksonomy:
         entries = BY_RESOURCE.entries(memory, self.resources.id(resource))
         return (e.value for e in entries if e.key and not ACCOUNTS.get(memory, e.key).spam)
 
-    def _profile_assignments(self, profile: int, since: float) -> Assignments:
-        size = int(as_array(PROFILE_TAGS.entries(self.memory.record, profile))["value"].sum())
-        return self._assignments(profile, profile + 1, since, size)
+    def _size(self, profile: int) -> int:
+        return _total(PROFILE_TAGS.entries(self.memory.record, profile))
 
-    def _assignments(self, first: int, end: int, since: float, most: int) -> Assignments:
+    def _assignments(
+        self, owners: Sequence[int], most: int, since: float = -math.inf, by_resource: bool = False
+    ) -> Assignments:
         found = np.empty(most, dtype_of(TagAssignment))
         expect(most * 3e-6)
-        return found[: self.memory.run(_EXPORT, first, end, since, found)]
+        size = self.memory.run(_EXPORT, np.array(owners, np.int32), by_resource, since, found)
+        return found[:size]
+
+
+def _total(entries: Row[Entry]) -> int:
+    return int(as_array(entries)["value"].sum())
 
 
 def _named(entries: Row[Entry], tags: Vocabulary) -> dict[str, int]:
     return {tags.texts[tag]: count for tag, count in as_array(entries).tolist() if tag}
 
 
-def _export(memory: Memory, first: int, end: int, since: float, found: Row[TagAssignment]) -> int:
+def _export(
+    memory: Memory, owners: Row[int], by_resource: bool, since: float, found: Row[TagAssignment]
+) -> int:
     size = 0
-    for profile in range(first, end, 2):
-        posts = PROFILE_POSTS.posts(memory, profile)
+    for owner in owners:
+        if by_resource:
+            posts = RESOURCE_POSTS.posts(memory, owner)
+        else:
+            posts = PROFILE_POSTS.posts(memory, owner)
         place = len(posts)
         while place and posts[place - 1].created >= since:
             place -= 1

@@ -48,9 +48,10 @@ class MpR(Recommender, frozen=True):
         counts = query.resource_counts()
         if self.ties == "tag" or not counts:
             return by_score(counts, query.limit)
-        since: dict[str, float] = {}
-        for post in query.folksonomy.posts_on(query.resource):
-            since |= {t: min(time, since.get(t, time)) for t, time in post.assignments().items()}
+        uses = query.folksonomy.resource_assignments(query.resource)
+        uses, names = uses[(-uses["time"]).argsort()], query.folksonomy.tags.texts
+        earliest = dict(zip(uses["tag"].tolist(), uses["time"].tolist(), strict=True))
+        since = {names[tag]: time for tag, time in earliest.items()}
         return sorted(counts, key=lambda t: (-counts[t], -since.get(t, 0), t))[: query.limit]
 
 
