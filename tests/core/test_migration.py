@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from pins import read_pin, store_of
 from support import SIX, event, post
@@ -84,14 +85,20 @@ def test_it_goes_on_with_the_same_lists_and_totals(caplog):
     assert_totals(pipeline, PIN["final"], EXACT)
 
 
-def test_learned_gives_the_chances_that_it_gave():
-    """Not exactly: that release broke ties between candidates by their hashes."""
-    pipeline = opened()
-    pipeline.feed(PIN["later"][:2])
-    for asked, chances in PIN["advice"].items():
+def test_learned_gives_the_chances_that_it_gave_and_takes_its_pending_lessons(monkeypatch):
+    """The pinned chances are from before those lessons, so they do not depend on the training."""
+    taught, stored = opened(), format_1.open_timestamp
+    monkeypatch.setattr(format_1, "open_timestamp", lambda s: replace(stored(s), lessons={}))
+    untaught = opened()
+    for asked, pinned in PIN["advice"].items():
         user, label = asked.split()
-        advice = pipeline.advise(user, "3", "7 things", recommender=label)
-        assert {each.tag: each.score for each in advice} == pytest.approx(chances, abs=0.002)
+        before, after = (
+            {each.tag: each.score for each in one.advise(user, "3", "7 things", recommender=label)}
+            for one in (untaught, taught)
+        )
+        # Not exactly: that release broke ties between candidates by their hashes.
+        assert before == pytest.approx(pinned, abs=0.002)
+        assert after != before
 
 
 def test_erasures_flags_and_ids_hold():
