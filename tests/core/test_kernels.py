@@ -65,7 +65,7 @@ def test_a_long_history_scores_as_the_whole_sum():
     posts = [post(t, "u", str(t), f"t{int(chance.paretovariate(0.8))}") for t in times]
     pipeline.feed(posts)
     for time, each in zip(times, posts, strict=True):
-        uses.setdefault(each.tags[0], []).append(time)
+        uses.setdefault(each["tags"][0], []).append(time)
     for now in times[-1] + 1, times[-1] + 1e3, times[-1] * 50:
         sums = {tag: sum((now - t) ** -0.5 for t in used) for tag, used in uses.items()}
         assert pipeline.suggest("u", k=10, time=now) == transcription.ranked(sums)[:10]

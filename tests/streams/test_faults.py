@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from support import post, random_events, run, run_json, wait_for, write_events
+from support import post, random_events, read_lines, run, run_json, wait_for, write_events
 from tagreplay import Pipeline, StateError
 from tagreplay.state.tables import MemoryStore
 from tagreplay_streams.store import RocksStore
@@ -86,7 +86,7 @@ def test_nothing_is_stored_after_a_commit_has_failed():
     class Full(MemoryStore):
         def write(self, changes):
             changes = list(changes)
-            if any(b"r2" in key for key, _ in changes):
+            if any(b"r3" in (value or b"") for _, value in changes):
                 raise StateError("full")
             super().write(changes)
 
@@ -124,8 +124,10 @@ def overwrite_middle(file):
     ids=["removed", "cut short", "overwritten", "no CURRENT", "no manifest", "no database"],
 )
 def test_damaged_state_is_refused_every_time(tmp_path, finished, damage):
-    path, state, _ = finished
-    damage(state := shutil.copytree(state, tmp_path / "s"))
+    damage(state := shutil.copytree(finished[1], tmp_path / "s"))
+    # New posts, as pages are read only when they are needed.
+    later = [{**each, "time": each["time"] + 1e6} for each in read_lines(finished[0])]
+    path = write_events(tmp_path / "later", later)
     for _ in range(2):
         done = run("replay", path, "--state", state, status=1)
         assert f"the state {state}" in done.stderr

@@ -111,11 +111,6 @@ class Folksonomy:
         posts = PROFILE_POSTS.posts(self.memory.record, self._profile(user, public=False))
         return posts[len(posts) - 1].created if len(posts) else -math.inf
 
-    def posts_on(self, resource: str | None) -> Iterator[StoredPost]:
-        """The resource's public posts, in no order."""
-        posts = map(self.stored_post, self._versions_on(resource))
-        return (post for post in posts if post and post.public)
-
     def is_posted(self, resource: str | None) -> bool:
         """Whether a post stands on the resource. It may be private, so this is for statistics."""
         return any(stands(self.memory.record, each) for each in self._versions_on(resource))
