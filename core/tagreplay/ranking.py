@@ -28,29 +28,28 @@ def by_score(scores: Mapping[str, float], limit: int) -> list[str]:
 
 
 @inlined
-def beats(memory: Memory, tag: int, score: float, other: Ranked) -> bool:
-    if score != other.score:
-        return score > other.score
-    order = TAGS.order(memory, tag)
-    return order < other.order if order != other.order else TAGS.precedes(memory, tag, other.tag)
+def rank(memory: Memory, ranking: Row[Ranked], size: int, tag: int, score: float) -> int:
+    """Put a tag among the `size` best so far, if it belongs in the row. Returns the new size."""
+    if size == len(ranking) and (not size or score < ranking[size - 1].score):
+        return size
+    return _insert(memory, ranking, size, tag, score)
 
 
 @helper
-def rank(memory: Memory, ranking: Row[Ranked], size: int, tag: int, score: float) -> int:
-    """Put a tag among the `size` best so far, if it belongs in the row. Returns the new size."""
-    if size == len(ranking):
-        if not size or not beats(memory, tag, score, ranking[size - 1]):
-            return size
-        size -= 1
-    low, high = 0, size
-    while low < high:
-        middle = (low + high) // 2
-        if beats(memory, tag, score, ranking[middle]):
-            high = middle
-        else:
-            low = middle + 1
-    for place in range(size, low, -1):
-        ranking[place] = ranking[place - 1]
-    entry = ranking[low]
-    entry.score, entry.tag, entry.order = score, tag, TAGS.order(memory, tag)
-    return size + 1
+def _insert(memory: Memory, ranking: Row[Ranked], size: int, tag: int, score: float) -> int:
+    order, place = TAGS.order(memory, tag), size
+    while place and _beats(memory, tag, score, order, ranking[place - 1]):
+        if place < len(ranking):
+            ranking[place] = ranking[place - 1]
+        place -= 1
+    if place < len(ranking):
+        entry = ranking[place]
+        entry.score, entry.tag, entry.order = score, tag, order
+    return min(size + 1, len(ranking))
+
+
+@inlined
+def _beats(memory: Memory, tag: int, score: float, order: int, other: Ranked) -> bool:
+    if score != other.score:
+        return score > other.score
+    return order < other.order if order != other.order else TAGS.precedes(memory, tag, other.tag)

@@ -82,8 +82,11 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
                 if page and page.due:
                     watch(pipeline.report())
 
+        blocks = traffic.blocks()
+        if not settings.follow:
+            blocks = stack.enter_context(closing(pipeline.engine.read_ahead(blocks)))
         with running.stop_requests() as stop:
-            summary.report = replay.run(traffic.blocks(), pace, watch, stop.is_set)
+            summary.report = replay.run(blocks, pace, watch, stop.is_set)
         if page and not stop.is_set():
             watch(summary.report)
             page.finish()

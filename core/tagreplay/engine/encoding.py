@@ -1,6 +1,7 @@
 """From a block's columns of text to the step's records of ids."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import chain, repeat
 
 import numpy as np
@@ -17,26 +18,48 @@ from tagreplay.texts import Texts
 from tagreplay.vocabulary import Ids, Vocabulary
 
 _ARRIVAL = dtype_of(Arrival)
+_PRIVACY = np.array([PUBLIC, PRIVATE, UNSAID], np.int8)
 _REMEMBERED = 1 << 17
 Encoded = tuple[NDArray[np.void], Ids, NDArray[np.uint8]]  # the events, their tags, their titles
 
 
-class _Cleaned:
+class _Known:
     """The ids of texts as they were given, so that each is cleaned once. 0 if it is dropped."""
 
-    def __init__(self, clean: Callable[[str], str], tags: Vocabulary) -> None:
-        self._clean, self._tags = clean, tags
-        self.known: dict[str, int] = {}
+    def __init__(self, vocabulary: Vocabulary, clean: Callable[[str], str] = str) -> None:
+        self._vocabulary, self._clean = vocabulary, clean
+        self._ids: dict[str, int] = {}
 
-    def ids(self, texts: Sequence[str]) -> Ids:
-        ids = np.fromiter(map(self.known.get, texts, repeat(-1)), np.int32, len(texts))
-        if len(missing := (ids < 0).nonzero()[0]):
-            new = [texts[place] for place in missing.tolist()]
-            ids[missing] = found = self._tags.add(list(map(self._clean, new)))
-            if len(self.known) >= _REMEMBERED:
-                self.known.clear()
-            self.known.update(zip(new, found.tolist(), strict=True))
-        return ids
+    def look_up(self, texts: Sequence[str]) -> Callable[[], Ids]:
+        """Find the known texts, without the state. The result adds the others, and gives all."""
+        ids = np.fromiter(map(self._ids.get, texts, repeat(-1)), np.int32, len(texts))
+        missing = (ids < 0).nonzero()[0]
+        new = [texts[place] for place in missing.tolist()]
+        cleaned = list(map(self._clean, new))
+
+        def complete() -> Ids:
+            if new:
+                ids[missing] = found = self._vocabulary.add(cleaned)
+                if len(self._ids) >= _REMEMBERED:
+                    self._ids.clear()
+                self._ids.update(zip(new, found.tolist(), strict=True))
+            return ids
+
+        return complete
+
+
+@dataclass
+class Draft:
+    """As much of a block's encoding as needs no state, so that another thread can make it."""
+
+    block: Block
+    known: dict[str, _Known]  # where its ids are from
+    events: NDArray[np.void]
+    titles: list[bytes]
+    fields: dict[str, Callable[[], Ids]]  # the ids of a column's names
+    tags: Callable[[], Ids]
+    words: list[Callable[[], Ids]]  # which follow the tags in one row
+    length: int  # of that row
 
 
 class Encoder:
@@ -51,77 +74,77 @@ class Encoder:
         """`with_words` splits titles and addresses into words, for the learned ranker."""
         self._folksonomy, self._excluded = folksonomy, frozenset(excluded)
         self._owns, self._partitions, self._with_words = owns, partitions, with_words
-        self._tags = _Cleaned(folksonomy.cleaner.tag, folksonomy.tags)
-        self._terms = _Cleaned(folksonomy.cleaner.term, folksonomy.tags)
+        self.forget()
 
     def forget(self) -> None:
         """Call it when names have left the vocabulary."""
-        self._tags.known.clear()
-        self._terms.known.clear()
+        folksonomy, cleaner = self._folksonomy, self._folksonomy.cleaner
+        users = _Known(folksonomy.users)
+        self._known = {  # by the text fields that become ids, and for the tags and words
+            "user": users,
+            "owner": users,
+            "resource": _Known(folksonomy.resources),
+            "group": _Known(folksonomy.labels),
+            "concept": _Known(folksonomy.labels, lambda name: cleaner.fold(name) or name),
+            "tags": _Known(folksonomy.tags, cleaner.tag),
+            "words": _Known(folksonomy.tags, cleaner.term),
+        }
 
-    def encode(self, block: Block) -> Encoded:
+    def encode(self, block: Block, draft: Draft | None = None) -> Encoded:
+        if not (draft and draft.block is block and draft.known is self._known):
+            draft = self.draft(block)
+        for field, ids in draft.fields.items():
+            codes = block.texts[field].codes
+            draft.events[field] = ids().take(codes) * (codes >= 0)
+        tags = np.concatenate([draft.tags()[block.tags.codes], *(ids() for ids in draft.words)])
+        return draft.events, tags, np.frombuffer(bytearray().join(draft.titles), np.uint8)
+
+    def draft(self, block: Block) -> Draft:
         events, texts, numbers = np.zeros(len(block), _ARRIVAL), block.texts, block.numbers
-        folksonomy, users = self._folksonomy, texts["user"]
+        known, users = self._known, texts["user"]
         events["time"], events["kind"] = block.times, block.kinds
         events["order"] = np.fmax(block.times, numbers["modified"])
         events["privacy"] = _PRIVACY[np.fmin(numbers["private"], 2).astype(np.intp)]
         events["affirmed"] = (
             np.fmax(numbers["append"], np.fmax(numbers["member"], numbers["spam"])) > 0
         )
-        for field, vocabulary in (
-            ("user", folksonomy.users),
-            ("owner", folksonomy.users),
-            ("resource", folksonomy.resources),
-            ("group", folksonomy.labels),
-        ):
-            if names := texts[field].names:
-                events[field] = _by_row(vocabulary.add(names), texts[field])
-        if names := texts["concept"].names:
-            folded = [folksonomy.cleaner.fold(name) or name for name in names]
-            events["concept"] = _by_row(folksonomy.labels.add(folded), texts["concept"])
         events["owned"] = _each(self._owns, users) if self._owns else True
         if self._excluded:
             events["excluded"] = _each(self._excluded.__contains__, users)
         if self._partitions > 1:
             events["partition"] = _each(lambda user: partition_of(user, self._partitions), users)
-
         events["tags_start"], events["tags_end"] = block.tag_starts[:-1], block.tag_starts[1:]
-        parts = [self._tags.ids(block.tags.names)[block.tags.codes]]
-        self._add_words(parts, events, "words", texts["query"], str.split)
         titles = [title.encode() for title in texts["title"].names]
         if titles:
             events["has_title"] = texts["title"].codes >= 0
             _place(events, "title", texts["title"], map(len, titles), 0)
+
+        fields = {f: known[f].look_up(t.names) for f, t in texts.items() if t.names and f in known}
+        tags = known["tags"].look_up(block.tags.names)
+        draft = Draft(block, known, events, titles, fields, tags, [], len(block.tags.codes))
+        _add_words(draft, events, "words", texts["query"], str.split)
         if self._with_words:
-            self._add_words(parts, events, "words", texts["title"], title_words)
+            _add_words(draft, events, "words", texts["title"], title_words)
             if "://" in "".join(texts["resource"].names):
                 posts = np.flatnonzero(block.kinds == POST)
-                addresses = events[posts]
-                self._add_words(
-                    parts, addresses, "address", texts["resource"].take(posts), address_words
-                )
-                events[posts] = addresses
-        return events, np.concatenate(parts), np.frombuffer(bytearray().join(titles), np.uint8)
-
-    def _add_words(
-        self,
-        parts: list[Ids],
-        events: NDArray[np.void],
-        field: str,
-        column: Texts,
-        split: Callable[[str], list[str]],
-    ) -> None:
-        if column.names:
-            words = list(map(split, column.names))
-            _place(events, field, column, map(len, words), sum(map(len, parts)))
-            parts.append(self._terms.ids(list(chain.from_iterable(words))))
+                some = events[posts]
+                _add_words(draft, some, "address", texts["resource"].take(posts), address_words)
+                events[posts] = some
+        return draft
 
 
-_PRIVACY = np.array([PUBLIC, PRIVATE, UNSAID], np.int8)
-
-
-def _by_row(ids: Ids, column: Texts) -> Ids:
-    return ids.take(column.codes) * (column.codes >= 0)
+def _add_words(
+    draft: Draft,
+    events: NDArray[np.void],
+    field: str,
+    column: Texts,
+    split: Callable[[str], list[str]],
+) -> None:
+    if column.names:
+        words = list(map(split, column.names))
+        _place(events, field, column, map(len, words), draft.length)
+        draft.words.append(draft.known["words"].look_up(list(chain.from_iterable(words))))
+        draft.length += sum(map(len, words))
 
 
 def _each(function: Callable[[str], int], column: Texts) -> Ids:

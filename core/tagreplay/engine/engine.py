@@ -4,7 +4,7 @@ import hashlib
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from tagreplay.blocks import Block
 from tagreplay.engine import erasure, indexing, sweep
 from tagreplay.engine.encoding import Encoder
+from tagreplay.engine.reading_ahead import ReadAhead
 from tagreplay.engine.records import (
     CLOCK,
     COUNTED,
@@ -83,6 +84,7 @@ class Engine:
         kinds = {kind for each in recommenders.values() for kind in each.indexes}
         self._owns, self._learning = owns, bool(models)
         self._encoder = Encoder(self.folksonomy, exclude_users, owns, partitions, self._learning)
+        self._ahead = ReadAhead(self._encoder)
         self._asker = Asker(self.folksonomy, manifest.models, partitions)
         self._results = Results(self.folksonomy, self._asker, recommenders)
         self._repeats = Repeats(state, self.digest)
@@ -128,6 +130,10 @@ class Engine:
         """Read the state now if it fits the cache, so that no query waits for the disk."""
         self._memory.preload(0.7 * self.state.budget)
 
+    def read_ahead(self, blocks: Iterable[Block]) -> Generator[Block, None, None]:
+        """The same blocks, each read and prepared by a thread while `step` takes the one before."""
+        return self._ahead.blocks(blocks)
+
     def step(self, block: Block, scored_from: float = math.inf) -> Predictions:
         """Take events in time order, and return the predictions for their new posts.
 
@@ -143,7 +149,7 @@ class Engine:
             # Only the last few posts can reach the feed.
             recent = times[-2 * FEED_LENGTH] if len(times) > 2 * FEED_LENGTH else -math.inf
             self._settings.scored_from, self._settings.explained_from = scored_from, recent
-            self._run(block, *self._encoder.encode(block), False)
+            self._run(block, *self._ahead.encode(block), False)
             self._take_counts()
         predictions = self._results.predictions(block)
         if places is not None:

@@ -58,7 +58,7 @@ def _step(
                 learn_held(memory, first)
 
 
-STEP = Kernel(_step)
+STEP = Kernel(_step, long=True)
 
 
 @helper

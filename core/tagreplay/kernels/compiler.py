@@ -81,14 +81,14 @@ class _Library:
         return self._compiled[function, kinds]
 
 
-def compile_kernel(function: Function, name: str) -> Function:
+def compile_kernel(function: Function, name: str, *, nogil: bool) -> Function:
     """The function for Numba, which compiles or loads it at the first call."""
     for helper in SOURCES.keys() - _templates.keys():
         _declare(helper)
     kernel: Any = FunctionType(_entry.__code__, {"body": function}, name)
     kernel.__qualname__, kernel.__module__ = name, __name__
     kernel.__globals__["__name__"] = __name__
-    compiled: Any = njit(kernel, **_OPTIONS)
+    compiled: Any = njit(kernel, nogil=nogil, **_OPTIONS)
     with suppress(RuntimeError):  # there is no folder to keep the compiled code in
         compiled.enable_caching()
     return compiled  # type: ignore[no-any-return]

@@ -70,10 +70,10 @@ def compile_now() -> None:
 
 
 class Kernel(Generic[R]):
-    """A function that Python calls. It calls only helpers."""
+    """A function that Python calls. It calls only helpers. A `long` one lets other threads run."""
 
-    def __init__(self, function: Callable[..., R]) -> None:
-        self.interpreted = helper(function)
+    def __init__(self, function: Callable[..., R], *, long: bool = False) -> None:
+        self.interpreted, self._long = helper(function), long
         self._compiled: Callable[..., R] | None = None
 
     def compiled(self) -> Callable[..., R] | None:
@@ -85,7 +85,7 @@ class Kernel(Generic[R]):
 
             if not _on_disk(self._name()):
                 _announce()
-            self._compiled = compile_kernel(self.interpreted, self._name())
+            self._compiled = compile_kernel(self.interpreted, self._name(), nogil=self._long)
         return self._compiled
 
     @cache  # noqa: B019

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreplay.kernels.functions import compiled_from
+from tagreplay.kernels.records import bit_length
 
 Matrix = NDArray[np.float64]
+_WORD = 62  # bits
 
 
 @compiled_from(lambda size: range(size))
@@ -18,12 +20,24 @@ def every(size: int) -> Iterable[Any]:
 
 
 def _product(out: Matrix, left: Matrix, right: Matrix) -> None:
+    if out.shape[1] == 1:
+        for row in range(len(out)):
+            total = 0.0
+            for inner in range(len(right)):
+                total += left[row, inner] * right[inner, 0]
+            out[row, 0] = total
+        return
     for row in range(len(out)):
         for column in range(out.shape[1]):
             out[row, column] = 0.0
-        for inner in range(len(right)):
-            factor = left[row, inner]
-            if factor:
+        for start in range(0, len(right), _WORD):
+            # Most factors are 0. A bit for each of the others spares unpredictable branches.
+            pending = 0
+            for bit in range(min(len(right) - start, _WORD)):
+                pending |= (left[row, start + bit] != 0) << bit
+            while pending:
+                inner = start + bit_length(pending & -pending) - 1
+                factor, pending = left[row, inner], pending & pending - 1
                 for column in range(out.shape[1]):
                     out[row, column] += factor * right[inner, column]
 

@@ -13,6 +13,7 @@ from tagreplay.kernels.records import as_matrix
 from tagreplay.recommenders.context import Context, Plan
 from tagreplay.recommenders.learned.features import ONE
 from tagreplay.recommenders.learned.network import (
+    CHANCES,
     FOLLOWED,
     SHARED,
     UNITS,
@@ -41,12 +42,21 @@ class Teacher:
     taught: I8  # the model's lessons, as of their latest
 
 
+@record
+class Pass:
+    """What the network's working memory holds, so that a lesson seldom needs a pass of its own."""
+
+    serial: I8
+    model: I8
+
+
 # These are no index: they cannot be rebuilt, so they stay when the line-up changes.
 WEIGHTS = rows("weights", F8)  # by `model_key`. The head counts the lessons
 SITE_TERMS = rows("site-terms", F8)
 USER_TERMS = rows("user-terms", F8)  # by `user_key`, like those below
 HABITS = rows("habits", F8)  # fading sums of each feature: over the candidates, then the chosen
 TEACHERS = column("teachers", Teacher)
+_LAST_PASS: Scratch[Pass] = scratch(Pass)
 _HITS: Scratch[float] = scratch(F8, 2 * MOST_CANDIDATES)
 _SUMS: Scratch[float] = scratch(F8, 2 * FEATURE_COUNT)
 _TRUE = bag()
@@ -66,7 +76,14 @@ def user_key(model: int, user: int) -> int:
 @helper
 def chances_of(memory: Memory, asked: Context, plan: Plan, sheet: Sheet) -> Row[float]:
     key, model = user_key(plan.model, asked.user), model_key(plan.model, asked.partition)
-    return predict(memory, _prepared(memory, key, model, sheet), evidence(sheet))
+    last = _LAST_PASS.one(memory)
+    if last.serial != sheet.serial or last.model != model:
+        _set_shared(memory, key, sheet)
+        terms = SITE_TERMS.get(memory, model), USER_TERMS.get(memory, key)
+        set_slopes(memory, evidence(sheet), *terms)
+        predict(memory, _weights(memory, model), evidence(sheet))
+        last.serial, last.model = sheet.serial, model
+    return CHANCES.first(memory, sheet.size)
 
 
 @helper
@@ -86,8 +103,9 @@ def learn_lesson(memory: Memory, asked: Context, plan: Plan, sheet: Sheet, versi
     offered, hits = _HITS.first(memory, sheet.size), _HITS.part(memory, sheet.size, sheet.size)
     for row in range(sheet.size):
         offered[row], hits[row] = 1.0, _TRUE.get(memory, sheet.tags[row])
-    weights = _prepared(memory, key, model, sheet)
-    gradient = gradient_at(memory, weights, evidence(sheet), hits)
+    chances_of(memory, asked, plan, sheet)
+    gradient = gradient_at(memory, _weights(memory, model), evidence(sheet), hits)
+    _LAST_PASS.clear(memory, 0, 1)
     train_terms(memory, USER_TERMS, key, gradient)
 
     teacher, taught = TEACHERS.edit(memory, key), WEIGHTS.head(memory, model).count
@@ -112,10 +130,7 @@ def forget_user(memory: Memory, user: int) -> None:
 
 
 @helper
-def _prepared(memory: Memory, key: int, model: int, sheet: Sheet) -> Matrix:
-    """Set the network's inputs for this user, and return its weights."""
-    _set_shared(memory, key, sheet)
-    set_slopes(memory, evidence(sheet), SITE_TERMS.get(memory, model), USER_TERMS.get(memory, key))
+def _weights(memory: Memory, model: int) -> Matrix:
     return as_matrix(WEIGHTS.first(memory, model, WEIGHT_COUNT), UNITS)
 
 

@@ -32,16 +32,16 @@ SLOPES: Scratch[float] = scratch(F8, FEATURE_COUNT)
 _BIAS: Scratch[float] = scratch(F8, UNITS)  # what the shared inputs add to each unit
 _UNITS: Scratch[float] = scratch(F8, MOST_CANDIDATES * UNITS)
 _PASSED: Scratch[float] = scratch(F8, MOST_CANDIDATES * UNITS)
-_CHANCES: Scratch[float] = scratch(F8, MOST_CANDIDATES)
+CHANCES: Scratch[float] = scratch(F8, MOST_CANDIDATES)
 _GRADIENT: Scratch[float] = scratch(F8, WEIGHT_COUNT)
 
 
 @helper
-def predict(memory: Memory, weights: Matrix, evidence: Matrix) -> Row[float]:
-    """Each candidate's probability, given `SHARED` and `SLOPES`."""
+def predict(memory: Memory, weights: Matrix, evidence: Matrix) -> None:
+    """Put each candidate's probability into `CHANCES`, given `SHARED` and `SLOPES`."""
     size = len(evidence)
     units = as_matrix(_UNITS.first(memory, size * UNITS), UNITS)
-    bias, chances = as_matrix(_BIAS.row(memory), UNITS), _CHANCES.first(memory, size)
+    bias, chances = as_matrix(_BIAS.row(memory), UNITS), CHANCES.first(memory, size)
     product(bias, as_matrix(SHARED.row(memory), SHARED_COUNT), weights[FEATURE_COUNT:OUTPUT])
     product(units, evidence, weights[:FEATURE_COUNT])
     product(as_matrix(chances, 1), evidence, as_matrix(SLOPES.row(memory), 1))
@@ -53,12 +53,12 @@ def predict(memory: Memory, weights: Matrix, evidence: Matrix) -> Row[float]:
     product(as_matrix(chances, 1), units, weights[OUTPUT:].T)
     for row in range(size):
         chances[row] = 1 / (1 + math.exp(min(-chances[row], 500.0)))
-    return chances
 
 
 @helper
 def gradient_at(memory: Memory, weights: Matrix, evidence: Matrix, hits: Row[float]) -> Matrix:
-    size, errors = len(evidence), predict(memory, weights, evidence)
+    """The gradient of the loss of what `predict` last gave."""
+    size, errors = len(evidence), CHANCES.first(memory, len(evidence))
     for row in range(size):
         errors[row] -= hits[row]
     units = as_matrix(_UNITS.first(memory, size * UNITS), UNITS)
