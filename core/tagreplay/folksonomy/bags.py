@@ -23,9 +23,8 @@ class Bag(NamedTuple):
     @inlined
     def add(self, memory: Memory, member: int, count: int) -> None:
         counts = self.counts.row(memory)
-        if not counts[member]:
-            self.found.row(memory)[counts[0]] = member
-            counts[0] += 1
+        self.found.row(memory)[counts[0]] = member  # it stays only if it is new: no branch
+        counts[0] += counts[member] == 0
         counts[member] += count
 
     def clear(self, memory: Memory) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from tagreplay.events import Page
 from tagreplay.folksonomy.accounts import ACCOUNTS, FILINGS, belonged
 from tagreplay.folksonomy.bags import bag
+from tagreplay.folksonomy.histories import HISTORIES
 from tagreplay.folksonomy.listings import (
     PROFILE_POSTS,
     PROFILE_TAGS,
@@ -23,9 +24,9 @@ from tagreplay.folksonomy.listings import (
 )
 from tagreplay.folksonomy.posts import ASSIGNMENTS, BY_RESOURCE, BY_USER, VERSIONS, seen_version
 from tagreplay.folksonomy.timelines import Listed
-from tagreplay.kernels import F8, I4, U1, Bool, Row, helper, record
+from tagreplay.kernels import F8, I4, U1, Bool, Row, helper, inlined, record
 from tagreplay.state.arrays import Memory, rows
-from tagreplay.state.maps import Entry
+from tagreplay.state.maps import Entry, look_up
 
 PAGES: tuple[Page, ...] = get_args(Page)
 TAG_PAGE, USER_PAGE, RESOURCE_PAGE, DETAIL, COPY, CONCEPT_PAGE, SEARCH = range(len(PAGES))
@@ -126,8 +127,10 @@ def yielded(memory: Memory, window: Row[View], start: int, viewer: int, whole: b
         if revised_since(USER_REVISIONS.get(memory, view.owner), view.time):
             _add_posts(memory, BY_USER.entries(memory, view.owner), view.time)
         else:
-            posts = PROFILE_POSTS.posts(memory, profile)
-            _add_counted(memory, PROFILE_TAGS.entries(memory, profile), posts, view.time)
+            _count_later(memory, PROFILE_POSTS.posts(memory, profile), view.time)
+            counts = PROFILE_TAGS.entries(memory, profile)
+            for history in HISTORIES.get(memory, profile):  # which has no gaps, unlike the counts
+                _add_earlier(memory, history.tag, counts)
     elif view.page == RESOURCE_PAGE:
         _add_post(memory, BY_USER.get(memory, viewer, view.subject), view.time, viewer)
         posts = RESOURCE_POSTS.posts(memory, view.subject)
@@ -136,7 +139,11 @@ def yielded(memory: Memory, window: Row[View], start: int, viewer: int, whole: b
         elif revised_since(RESOURCE_REVISIONS.get(memory, view.subject), view.time):
             _add_posts(memory, BY_RESOURCE.entries(memory, view.subject), view.time)
         else:
-            _add_counted(memory, RESOURCE_TAGS.entries(memory, view.subject), posts, view.time)
+            _count_later(memory, posts, view.time)
+            counts = RESOURCE_TAGS.entries(memory, view.subject)
+            for entry in counts:
+                if entry.key:
+                    _add_earlier(memory, entry.key, counts)
     elif view.page == DETAIL or view.page == COPY:
         _add_post(memory, BY_USER.get(memory, view.owner, view.subject), view.time, viewer)
     elif view.page == CONCEPT_PAGE:
@@ -174,17 +181,21 @@ def _add_latest(memory: Memory, posts: Row[Listed], time: float) -> None:
 
 
 @helper
-def _add_counted(memory: Memory, counts: Row[Entry], posts: Row[Listed], time: float) -> None:
-    """A page that has had no edit since: its tags now, less those of the later posts."""
+def _count_later(memory: Memory, posts: Row[Listed], time: float) -> None:
+    """A page that has had no edit since showed its tags of now, less those of the later posts."""
     _LATER.clear(memory)
     place = len(posts)
     while place and posts[place - 1].created >= time:
         place -= 1
         for assignment in ASSIGNMENTS.get(memory, posts[place].version):
             _LATER.add(memory, assignment.tag, 1)
-    for entry in counts:
-        if entry.key and (place == len(posts) or entry.value > _LATER.get(memory, entry.key)):
-            _YIELDED.add(memory, entry.key, 1)
+
+
+@inlined
+def _add_earlier(memory: Memory, tag: int, counts: Row[Entry]) -> None:
+    later = _LATER.get(memory, tag)
+    if not later or look_up(counts, tag) > later:
+        _YIELDED.add(memory, tag, 1)
 
 
 @helper

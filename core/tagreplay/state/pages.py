@@ -6,7 +6,6 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -70,7 +69,6 @@ class PagedMemory:
         self.record.python = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self.record.stored, self.record.answered = FIRST_BLOCK // PAGE, True
         self.record.stored = self._end()
-        self._advise("MADV_HUGEPAGE", self.record.stored)  # new pages fill up without gaps
 
     def place(self, directories: dict[str, int]) -> None:
         """Find each array by its name. New arrays are added to `directories`."""
@@ -147,7 +145,6 @@ class PagedMemory:
             yield self._prefix + page.to_bytes(4), None if data == _BLANK else data
 
     def shed(self, share: float) -> None:
-        self._advise("MADV_NOHUGEPAGE", 0)  # or the gaps would be filled again
         groups = self._flags[: -(-self._end() // _GROUP) * _GROUP].reshape(-1, _GROUP)
         used = np.flatnonzero((groups & USED).any(axis=1))
         leaving = groups.max(axis=1) > 0
@@ -159,12 +156,6 @@ class PagedMemory:
         runs = np.flatnonzero(np.diff(leaving, prepend=False, append=False)) * _GROUP * PAGE
         for start, end in runs.reshape(-1, 2).tolist():
             self._bytes.madvise(mmap.MADV_DONTNEED, start, end - start)
-
-    def _advise(self, advice: str, page: int) -> None:
-        """Advice for the pages from this one on, where the system takes it."""
-        start = page // _GROUP * _GROUP * PAGE
-        with suppress(AttributeError, OSError):
-            self._bytes.madvise(getattr(mmap, advice), start, MOST_BYTES - start)
 
     def _end(self) -> int:
         """The page after the last that was ever used."""
