@@ -6,9 +6,9 @@ python benchmarks/accuracy.py PATH [baselines] [learned] [partitions] [ablation]
 import gc
 import sys
 import time
-from statistics import fmean
 
 from tagreplay import Cleaning, Pipeline
+from tagreplay.evaluation.metrics import f_score
 from tagreplay.recommenders import line_up
 from tagreplay_cli.wiring.serving import warm_up
 from tagreplay_producers.intake import Intake
@@ -26,11 +26,10 @@ def second_half(traffic, labels, partitions=1):
 
 
 def f(predictions, label, k=5, strict=False):
-    pairs = ((each.suggested[label][:k], each.tags) for each in predictions)
-    return fmean(
-        2 * len(set(shown) & set(true)) / ((k if strict else len(shown)) + len(true))
-        for shown, true in pairs
-    )
+    pairs = [(each.suggested[label][:k], each.tags) for each in predictions]
+    counts = [(len({*shown} & {*true}), len(shown), len(true)) for shown, true in pairs]
+    hits, shown, true = zip(*counts, strict=True)
+    return f_score(hits, k if strict else shown, true).mean()
 
 
 def learned(name, predictions, suffix=""):

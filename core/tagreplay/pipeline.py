@@ -23,7 +23,7 @@ from tagreplay.recommenders import DEFAULT_LINE_UP, Recommender, Suggestion, lin
 from tagreplay.state.migrations.migrate import migrate
 from tagreplay.state.tables import DEFAULT_CACHE_MB, MemoryStore, State, Store
 from tagreplay.text.cleaning import Cleaning
-from tagreplay.times import latest_time
+from tagreplay.times import latest_time, parse_duration, parse_time
 
 _MOST_WAITING = 1024  # page views
 _time = attrgetter("time")
@@ -51,7 +51,7 @@ class Pipeline:
         cleaning: Cleaning | None = None,
         site: Router | None = None,
         exclude_users: str | Collection[str] = (),
-        window: float = DEFAULT_WINDOW,
+        window: float | str = DEFAULT_WINDOW,
         cache_mb: float = DEFAULT_CACHE_MB,
         partitions: int = 1,
         partition: Partition | None = None,
@@ -70,7 +70,7 @@ class Pipeline:
         self.before_commit: list[Callable[[], None]] = []
         self.after_commit: list[Callable[[], None]] = []
         self._waiting: list[Event] = []
-        self._torn = False
+        self._torn = self._abandoned = False
         try:
             chosen = line_up([recommenders] if isinstance(recommenders, str) else recommenders)
             migrate(self.state.store, cache_mb, cleaning := cleaning or Cleaning())
@@ -82,7 +82,9 @@ class Pipeline:
                 partition.owns if partition else None,
                 partitions,
             )
-            self.evaluator = Evaluator(self.state, window)
+            self.evaluator = Evaluator(
+                self.state, parse_duration(window) if isinstance(window, str) else window
+            )
             self.log = ImpressionLog(self.state.store, log_entries)
         except BaseException:
             self.state.store.close()
@@ -161,13 +163,14 @@ class Pipeline:
         *,
         recommender: str | None = None,
         k: int = 5,
-        time: float | None = None,
+        time: float | str | None = None,
     ) -> list[str]:
         """Up to k tags, as of `time` or just after the latest event.
 
         `recommender` is a label of the line-up; the last one answers by default.
         """
         resource = None if resource is None else str(resource)
+        time = None if time is None else parse_time(time)
         return self.engine.suggest(str(user), resource, title, recommender, k, time)
 
     def advise(
@@ -178,12 +181,13 @@ class Pipeline:
         *,
         recommender: str | None = None,
         k: int = 5,
-        time: float | None = None,
+        time: float | str | None = None,
         prefix: str = "",
         chosen: str | Iterable[str] = (),
     ) -> list[Suggestion]:
         """`suggest` with scores and reasons, for a typed prefix and the tags already chosen."""
         resource = None if resource is None else str(resource)
+        time = None if time is None else parse_time(time)
         chosen = [chosen] if isinstance(chosen, str) else chosen
         return self.engine.advise(str(user), resource, title, recommender, k, time, prefix, chosen)
 
@@ -202,6 +206,8 @@ class Pipeline:
         """
         engine = self.engine
         self._torn = True
+        if purge and self._partition is None:  # partitions seal together, where the log says so
+            engine.seal()
         # 1. The impression log. Events that come again find its trials closed and its entries gone.
         self.log.commit()
         # 2. The mode makes its output durable, and puts its position into the state's next write.
@@ -220,7 +226,7 @@ class Pipeline:
 
     def abandon(self) -> None:
         """Let nothing since the last commit be written, not even by `close`."""
-        self._torn = True
+        self._torn = self._abandoned = True
 
     def close(self) -> None:
         """Commit, destroy what is left of erased users, and release the store."""
@@ -240,7 +246,12 @@ class Pipeline:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        lost = self._torn and not (error or self._abandoned)
         self.close()
+        if lost:
+            raise StateError(
+                "an earlier call failed half-way: what followed the last commit is lost"
+            )
 
     def _take_waiting(self) -> Predictions:
         events, self._waiting = self._waiting, []

@@ -117,7 +117,8 @@ class Texts(dict[int, str]):
     def __missing__(self, name: int) -> str:
         if len(self) >= _REMEMBERED:
             self.clear()
-        text = self[name] = bytes(self._names.texts.get(self._memory.record, name)).decode()
+        data = bytes(self._names.texts.get(self._memory.record, name))
+        text = self[name] = data.decode(errors="surrogatepass")
         return text
 
 

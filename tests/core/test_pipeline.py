@@ -1,9 +1,11 @@
 """The pipeline: its arguments, the views that wait, the checkpoint, and erasure from the log."""
 
+from typing import ClassVar
+
 import pytest
 
 from support import event, post, random_events, view
-from tagreplay import Pipeline, StateError
+from tagreplay import Pipeline, Recommender, SettingsError, StateError
 from tagreplay.blocks import Block
 from tagreplay.events import parse_event
 from tagreplay.experiments.impressions import Answer, Click, Trial
@@ -115,3 +117,51 @@ def test_the_library_leaves_no_erased_name_in_the_log():
     with Pipeline("bll", store=store) as pipeline:
         pipeline.feed([event("erase", 1, "zqxname")])
     assert b"zqx" not in b"".join(key + value for key, value in store.entries.items())
+
+
+def test_a_purge_reaches_an_erasure_that_is_the_latest_event():
+    pipeline = Pipeline(["bll"], store=(store := MemoryStore()))
+    pipeline.feed([post(1, "someone", "r", "peculiar"), event("erase", 2, "someone")])
+    pipeline.commit(purge=True)
+    stored = b"".join(store.entries.values())
+    assert b"someone" not in stored
+    assert b"peculiar" not in stored
+
+
+def test_questions_take_the_spellings_that_events_and_line_ups_do():
+    pipeline, start = Pipeline("lr-t+bll:window=5m", window="30d"), 1_710_000_000
+    pipeline.feed([post(start - n, "u", f"r{n}", "old") for n in (900, 901)])
+    pipeline.feed([post(start, "u", "r", "new")])
+    for time in start + 1, (start + 1) * 1000, "2024-03-09T16:00:01Z":
+        assert pipeline.suggest("u", recommender="LR-T+BLL:window=5m", time=time) == ["new", "old"]
+    assert pipeline.suggest("u", time="2025-01-01") == ["old", "new"]
+    assert pipeline.report().window_seconds == 30 * 86_400
+
+
+@pytest.mark.parametrize("answer", ["abc", None])
+def test_a_caught_failure_does_not_pass_for_a_commit(answer):
+    class Careless(Recommender, frozen=True):
+        name: ClassVar = "careless"
+
+        def suggest(self, query):
+            return answer
+
+    with (
+        pytest.raises(StateError, match="is lost"),
+        Pipeline([Careless()]) as pipeline,
+        pytest.raises(SettingsError, match="not a list"),
+    ):
+        pipeline.feed([post(1, "u", "r", "a")])
+
+
+def test_blocks_that_are_read_ahead_give_the_same_lists_through_purges():
+    events = random_events(5, 1500, removals=0.05)
+    blocks = list(Block.of(map(parse_event, events)).pieces(40))
+    found = []
+    for ahead in False, True:
+        pipeline = Pipeline(["lr-t+bll", "learned"])
+        found.append([])
+        for block in pipeline.engine.read_ahead(blocks) if ahead else blocks:
+            found[-1] += pipeline.take(block).rows()
+            pipeline.commit(purge=True)
+    assert found[0] == found[1] != []

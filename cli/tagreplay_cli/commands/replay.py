@@ -61,7 +61,7 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
                 f"events). Give the site's posts too.\n{summary.left_out()}".strip()
             )
 
-        pipeline.engine.expect(len(traffic), traffic.posts)
+        pipeline.engine.prepare(len(traffic), traffic.posts)
         sinks = []
         if settings.predictions:
             path, state = settings.predictions, pipeline.state

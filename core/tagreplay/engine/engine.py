@@ -39,10 +39,11 @@ from tagreplay.folksonomy.view import Folksonomy
 from tagreplay.kernels import expect
 from tagreplay.kernels.records import as_array, dtype_of
 from tagreplay.predictions import FEED_LENGTH, MAX_K, Predictions
-from tagreplay.recommenders import Query, Recommender, Suggestion, personal
+from tagreplay.recommenders import Query, Recommender, Suggestion, personal, usual_label
 from tagreplay.recommenders.asking import Asker
 from tagreplay.recommenders.attributes import AttributeWatch
 from tagreplay.recommenders.base import Compiled
+from tagreplay.recommenders.learned.model import MOST_PARTITIONS
 from tagreplay.state.pages import PagedMemory
 from tagreplay.state.schema import Manifest, open_manifest, stored_counts, stored_manifest
 from tagreplay.state.tables import State
@@ -71,6 +72,8 @@ class Engine:
     ) -> None:
         if len(recommenders) > MOST_PLANS:
             raise SettingsError(f"at most {MOST_PLANS} recommenders can run side by side")
+        if not 1 <= partitions <= MOST_PARTITIONS:
+            raise SettingsError(f"there are 1 to {MOST_PARTITIONS} partitions")
         self.state, self.recommenders, self.cleaner = state, recommenders, Cleaner(cleaning)
         manifest = open_manifest(state, cleaning)
         self.folksonomy = open_folksonomy(state, manifest, self.cleaner)
@@ -125,6 +128,11 @@ class Engine:
     def expect(self, events: int, posts: int) -> None:
         """Say how much is coming, so that a long run is compiled from its start."""
         expect(events * 5e-5 + posts * (5e-3 if self._learning else 1e-3))
+
+    def prepare(self, events: int, posts: int) -> None:
+        """`expect`, and compile at once, while an interruption has nothing to spoil."""
+        self.expect(events, posts)
+        self._run(None, *_NO_EVENTS, False)
 
     def preload(self) -> None:
         """Read the state now if it fits the cache, so that no query waits for the disk."""
@@ -243,9 +251,10 @@ class Engine:
 
     def _asked(self, label: str | None, limit: int) -> Recommender:
         if label is not None and label not in self.recommenders:
-            raise SettingsError(
-                f"{quoted(label)} is not running; try {', '.join(self.recommenders)}"
-            )
+            given, label = label, usual_label(label)
+            if label not in self.recommenders:
+                running = ", ".join(self.recommenders)
+                raise SettingsError(f"{quoted(given)} is not running; try {running}")
         if limit < 1:
             raise SettingsError("k is at least 1")
         return self.recommenders[[*self.recommenders][-1] if label is None else label]

@@ -23,6 +23,7 @@ __all__ = [
     "Suggestion",
     "available",
     "line_up",
+    "usual_label",
 ]
 
 BUILT_IN: dict[str, type[Recommender]] = {
@@ -79,6 +80,14 @@ def line_up(chosen: Iterable[str | Recommender]) -> dict[str, Recommender]:
         if labelled.setdefault(_label(recommender), recommender) != recommender:
             raise SettingsError(f"two different recommenders are called {_label(recommender)}")
     return labelled
+
+
+def usual_label(text: str) -> str:
+    """The label for any spelling of a recommender, or else the text itself."""
+    try:
+        return _label(_parse(text))
+    except SettingsError:
+        return text
 
 
 def _parse(text: str) -> Recommender:

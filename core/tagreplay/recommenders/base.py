@@ -1,11 +1,12 @@
 """What a recommender is, and what it is asked."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, ClassVar
 
 from msgspec import Struct, structs
 
+from tagreplay.errors import SettingsError, quoted
 from tagreplay.folksonomy.indexes import Index
 from tagreplay.folksonomy.interactions import Reach
 from tagreplay.folksonomy.view import Folksonomy
@@ -36,6 +37,10 @@ class Query(Struct):
         ranking: list[str] | None = self.memo.get(recommender)
         if ranking is None:
             ranking = self.memo[recommender] = recommender.suggest(self)
+            if isinstance(ranking, str) or not isinstance(ranking, Iterable):
+                raise SettingsError(
+                    f"{recommender.name} gives {quoted(ranking)}, not a list of tags"
+                )
         return ranking
 
     def resource_counts(self) -> Counter[str]:

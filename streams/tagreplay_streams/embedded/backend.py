@@ -54,7 +54,6 @@ class EmbeddedBackend:
                 return
             self._batches.take(entry)
             if Erase in map(type, entry.events):  # it goes into no file, and empties this one
-                self._pipeline.engine.seal()
                 self._pipeline.commit(purge=True)
             elif self._write_ahead:
                 self._write_ahead.append(entry)

@@ -6,11 +6,12 @@ A set weighs each feature twice: as it is, and relative to the highest among the
 from tagreplay.kernels import F8, Row, helper
 from tagreplay.kernels.matrices import Matrix, column_maxima, every
 from tagreplay.kernels.records import as_matrix
-from tagreplay.recommenders.learned.network import EPSILON, LINEAR, SLOPES, descend
+from tagreplay.recommenders.learned.network import LINEAR, SLOPES, descend
 from tagreplay.recommenders.learned.sheets import FEATURE_COUNT
 from tagreplay.state.arrays import Memory, Rows, Scratch, scratch
 
 ABSOLUTE, RELATIVE, KINDS = 0, 1, 2
+CAUTION = 30.0  # where the sums of squared gradients start: a few posts say little
 _COUNT = FEATURE_COUNT * KINDS
 _SMALL = 0.02  # keeps the best of weak evidence weak
 _SCALES: Scratch[float] = scratch(F8, FEATURE_COUNT)
@@ -41,5 +42,5 @@ def train_terms(memory: Memory, table: Rows[float], key: int, network: Matrix) -
         gradient[feature, ABSOLUTE] = network[feature, LINEAR]
         gradient[feature, RELATIVE] = network[feature, LINEAR] * scales[feature, 0]
     if not table.head(memory, key).length:
-        as_matrix(table.renew(memory, key, 2 * _COUNT), _COUNT)[1] = EPSILON
+        as_matrix(table.renew(memory, key, 2 * _COUNT), _COUNT)[1] = CAUTION
     descend(as_matrix(table.edit(memory, key, 0, 2 * _COUNT), KINDS), gradient)

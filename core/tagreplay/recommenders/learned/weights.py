@@ -10,7 +10,7 @@ from tagreplay.kernels.records import as_array
 from tagreplay.recommenders.learned.features import FEATURES, ONE
 from tagreplay.recommenders.learned.model import HABITS, SITE_TERMS, USER_TERMS, WEIGHTS, model_key
 from tagreplay.recommenders.learned.network import EPSILON, INPUTS, LINEAR, OUTPUT, UNITS
-from tagreplay.recommenders.learned.terms import KINDS
+from tagreplay.recommenders.learned.terms import CAUTION, KINDS
 from tagreplay.state.arrays import CHUNK, Rows
 from tagreplay.state.pages import PagedMemory
 
@@ -48,7 +48,7 @@ def rearranged(arrays: Matrix, names: Sequence[str], blank: Matrix) -> Matrix:
 def rearrange_all(memory: PagedMemory, names: Sequence[str]) -> None:
     """Bring what was learned with the inputs of these names to today's. New ones start silent."""
     silent = untrained()
-    terms = np.full((2, len(FEATURES), KINDS), EPSILON)
+    terms = np.full((2, len(FEATURES), KINDS), CAUTION)
     silent[0] = terms[0] = 0
     for array, blank in (
         (WEIGHTS, silent),
