@@ -5,8 +5,10 @@ import shutil
 import orjson
 
 from inputs import write_jsonl, write_log
-from measure import command, decoding, row, timed
+from measure import command, compile_engine, decoding, row, timed
 from tagreplay import Pipeline
+from tagreplay.recommenders import line_up
+from tagreplay_cli.wiring.serving import warm_up
 
 
 def replay(folder, posts, seed):
@@ -18,7 +20,7 @@ def replay(folder, posts, seed):
         "`lr-t+bll`, log and posts": (*log, "--site", "bibsonomy", "--recommenders", "lr-t+bll"),
         "default line-up, JSON Lines": (events,),
     }
-    command("demo")  # leaves the compiled code on disk
+    compile_engine()
     for name, arguments in cases.items():
         baseline = decoding(events)
         cost = command("replay", *arguments, "--state", folder / "state")
@@ -30,6 +32,7 @@ def replay(folder, posts, seed):
 def library(folder, posts, seed):
     """`Pipeline` in memory on a tenth of the traffic, with `lr-t+bll`."""
     lines = write_jsonl(folder / "events.jsonl", posts // 10, seed).read_bytes().splitlines()
+    warm_up(line_up(["lr-t+bll"]))
     events, pipeline = list(map(orjson.loads, lines)), Pipeline(["lr-t+bll"])
     seconds = timed(lambda: [pipeline.feed([event]) for event in events])
     row("`feed`, one dictionary a call", f"{len(events) / seconds:,.0f} events a second")

@@ -41,6 +41,11 @@ def command(*arguments, **options):
     return finish(start(*arguments, **options))
 
 
+def compile_engine():
+    """Leave the compiled code on disk."""
+    command("demo", "--size", 5000)
+
+
 def timed(work):
     started = time.perf_counter()
     work()

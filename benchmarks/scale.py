@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from inputs import write_jsonl
-from measure import command, row, start
+from measure import command, compile_engine, row, start
 from tagreplay import Interaction, Pipeline, Post, kernels
 from tagreplay.events import json_lines
 from tagreplay_producers.synthetic import synthetic_traffic
@@ -31,11 +31,14 @@ def start_up(folder, posts, seed):
     small = write_jsonl(folder / "small.jsonl", 1000, seed)
     cold = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "nothing-compiled")}
     row("1,000 posts, nothing compiled", f"{command('replay', small, env=cold).seconds:.2f} s")
+    row("`demo`, nothing compiled", f"{command('demo', env=cold).seconds:.2f} s")
+    row("5,000 posts, compiling", f"{command('demo', '--size', 5000, env=cold).seconds:.2f} s")
+    row("1,000 posts, compiled", f"{command('replay', small, env=cold).seconds:.2f} s")
 
 
 def growth(folder, posts, seed):
     """`lr-t+bll` on unsorted input at two sizes, ten times apart, and reopening the state."""
-    command("demo")  # leaves the compiled code on disk
+    compile_engine()
     for size in posts, 10 * posts:
         with (folder / "in").open("wb") as file:
             file.writelines(map(json_lines, synthetic_traffic(size, seed)))

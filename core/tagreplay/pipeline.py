@@ -26,6 +26,7 @@ from tagreplay.text.cleaning import Cleaning
 from tagreplay.times import latest_time, parse_duration, parse_time
 
 _MOST_WAITING = 1024  # page views
+_WEIGH_EVERY = 128  # events, as weighing the cache costs more than a page view
 _time = attrgetter("time")
 
 
@@ -70,6 +71,7 @@ class Pipeline:
         self.before_commit: list[Callable[[], None]] = []
         self.after_commit: list[Callable[[], None]] = []
         self._waiting: list[Event] = []
+        self._unweighed = 0
         self._torn = self._abandoned = False
         try:
             chosen = line_up([recommenders] if isinstance(recommenders, str) else recommenders)
@@ -119,8 +121,11 @@ class Pipeline:
         predictions = self.step(checked)
         if dropped:
             self._engine.counts.update(dropped)
-        if len(self._waiting) <= len(checked) and self.state.overflowing:  # not while views gather
-            self.commit()
+        self._unweighed += len(checked)
+        if self._unweighed >= _WEIGH_EVERY:
+            self._unweighed = 0
+            if self.state.overflowing:
+                self.commit()
         return predictions
 
     def step(self, events: Sequence[Event]) -> list[Prediction]:

@@ -52,7 +52,6 @@ class Predictions:
     withdrawals: list[tuple[int, str]] = field(default_factory=list)
     feed: list[Prediction] = field(default_factory=list)  # what anyone may see, oldest first
     feed_cleared: bool = False  # whether the feed is emptied before it gets those
-    reasons: Mapping[int, dict[str, list[str]]] = field(default_factory=dict)  # by row, for `rows`
 
     @classmethod
     def of(
@@ -88,7 +87,6 @@ class Predictions:
             list(withdrawals),
             list(feed),
             feed_cleared,
-            {row: post.reasons for row, post in enumerate(posts) if post.reasons},
         )
 
     def __len__(self) -> int:
@@ -128,7 +126,6 @@ class Predictions:
                 suggested,
                 self.private.tolist(),
                 self.known.tolist(),
-                [self.reasons.get(row, {}) for row in range(len(self))],
             )
         )
 
@@ -149,5 +146,4 @@ class Predictions:
             [(n - start, user) for n, user in self.withdrawals if n >= start and (last or n < end)],
             self.feed if last else [],
             self.feed_cleared,
-            {row - start: self.reasons[row] for row in range(start, end) if row in self.reasons},
         )

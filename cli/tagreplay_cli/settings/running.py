@@ -75,7 +75,7 @@ class RunningSettings:
     lateness: str = option("5s", str, "DURATION", "How far out of order events may come.")
     schema_registry: str | None = option(None, str, "URL", "For Avro sources.")
     # Demo
-    size: int = option(5000, click.IntRange(1), "POSTS", "How many posts to make up.")
+    size: int = option(2000, click.IntRange(1), "POSTS", "How many posts to make up.")
     seed: int = option(1, int, "N", "The same seed gives the same result.")
     # Tables, which only the settings file can hold
     synonyms: dict[str, str] = field(default_factory=dict)
