@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from inputs import write_jsonl
-from measure import command, finish, row, start
+from measure import command, compile_engine, finish, row, start
 from tagreplay_producers.kafka.clients import Reader
 from tagreplay_producers.kafka.results import Metrics
 from tagreplay_streams.subscribers.metrics import MetricsFeed
@@ -38,7 +38,7 @@ def broker(folder, kind="noida"):
 
 def sample(folder, posts, seed):
     """A quarter of the traffic: the file, and its number of events."""
-    command("demo")  # leaves the compiled code on disk
+    compile_engine()
     path = write_jsonl(folder / "events.jsonl", posts // 4, seed)
     return path, path.read_bytes().count(b"\n")
 

@@ -115,7 +115,8 @@ class Engine:
     @property
     def watermark(self) -> float:
         """The time that the state has reached. Anything older is late."""
-        return CLOCK.get(self._memory.record, 0).time
+        known = self._previewed
+        return CLOCK.get(self._memory.record, 0).time if known is None else known
 
     @property
     def run(self) -> int:

@@ -30,14 +30,15 @@ from tagreplay.state.maps import Entry, look_up
 
 PAGES: tuple[Page, ...] = get_args(Page)
 TAG_PAGE, USER_PAGE, RESOURCE_PAGE, DETAIL, COPY, CONCEPT_PAGE, SEARCH = range(len(PAGES))
+LAST_SECONDS, LAST_VIEWS = 60.0, 6  # the paper's best windows, which are always kept
 _FEW_POSTS = 6
 
 
 class Reach(Struct, frozen=True):
     """How far back a recommender reads: this many seconds, and this many interactions."""
 
-    seconds: float = 60
-    count: int = 6
+    seconds: float = LAST_SECONDS
+    count: int = LAST_VIEWS
     most: int = 1000  # that are kept of one user, so that a flood costs little
 
     def __or__(self, other: "Reach") -> "Reach":

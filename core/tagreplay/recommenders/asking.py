@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tagreplay.folksonomy.histories import HISTORIES
-from tagreplay.folksonomy.interactions import SEARCH, WINDOWS
+from tagreplay.folksonomy.interactions import LAST_SECONDS, LAST_VIEWS, SEARCH, WINDOWS
 from tagreplay.folksonomy.view import Folksonomy
 from tagreplay.kernels import F8, I4, Kernel, Row, helper, record
 from tagreplay.kernels.records import as_array, dtype_of
@@ -71,6 +71,7 @@ class Asker:
         self._question = _QUESTION.one(self._memory.record)
         self._list = as_array(LIST.row(self._memory.record))
         self._tags = self._list["tag"]
+        self._explanations = as_array(_EXPLANATIONS.row(self._memory.record))
         self._plans: dict[Recipe, Any] = {}
 
     def plan(self, recipe: Recipe) -> Any:
@@ -84,7 +85,7 @@ class Asker:
         return self._plans[recipe]
 
     def tags(self, query: "Query", recipe: Recipe) -> list[str]:
-        self._pose(query, explaining=False)
+        self._pose(query, explaining=False, learned=recipe.model is not None)
         if recipe.model is not None:
             return self._ask_with_words(query, recipe, "", ())
         return self._ask(recipe, _NO_IDS, _NO_IDS, _NO_PREFIX)
@@ -93,19 +94,19 @@ class Asker:
         self, query: "Query", recipe: Recipe, prefix: str, chosen: Collection[str]
     ) -> list[tuple[str, float, str | None]]:
         """Each tag with its score, and its reason if that is a view or a feature."""
-        self._pose(query, explaining=True)
+        self._pose(query, explaining=True, learned=recipe.model is not None)
         if recipe.model is not None or prefix or chosen:
             tags = self._ask_with_words(query, recipe, prefix, chosen)
         else:
             tags = self._ask(recipe, _NO_IDS, _NO_IDS, _NO_PREFIX)
         scores = self._list["score"][: len(tags)].tolist()
-        explanations = _EXPLANATIONS.first(self._memory.record, len(tags))
-        reasons = [_reason(query, *pair) for pair in zip(tags, explanations, strict=True)]
+        explanations = self._explanations[: len(tags)].tolist()
+        reasons = [_reason(query, tag, *each) for tag, each in zip(tags, explanations, strict=True)]
         return list(zip(tags, scores, reasons, strict=True))
 
     def shares(self, query: "Query", decay: float, tags: Collection[str]) -> dict[str, float]:
         """Each tag's share of the user's total activation."""
-        self._pose(query, explaining=False)
+        self._pose(query, explaining=False, learned=False)
         total, memory = self._memory.run(_ACTIVATE, float(decay)), self._memory.record
         size = HISTORIES.head(memory, CONTEXT.one(memory).profile).length
         found = as_array(ACTIVATIONS.first(memory, size))
@@ -113,11 +114,11 @@ class Asker:
         found = found[np.isin(found["tag"], list(ids))].tolist()
         return {ids[tag]: value / total for value, tag, _ in found}
 
-    def _pose(self, query: "Query", *, explaining: bool) -> None:
+    def _pose(self, query: "Query", *, explaining: bool, learned: bool) -> None:
         question, folksonomy = self._question, self._folksonomy
         question.time, question.limit = query.time, min(query.limit, MOST_RANKED // 2)
         question.user = folksonomy.users.id(query.user)
-        question.resource = folksonomy.resources.id(query.resource)
+        question.resource = folksonomy.resources.id(query.resource) if learned else 0
         question.frozen, question.explaining = query.frozen, explaining
         if self._partitions > 1:
             question.partition = partition_of(query.user, self._partitions)
@@ -139,12 +140,13 @@ class Asker:
         return list(map(self._folksonomy.tags.texts.__getitem__, self._tags[:size].tolist()))
 
 
-def _reason(query: "Query", tag: str, found: Explanation) -> str | None:
-    if found.page >= 0:
-        return viewing_reason(found.page, found.age)
-    if found.feature < 0:
+def _reason(query: "Query", tag: str, age: float, page: int, number: int) -> str | None:
+    """From the fields of an `Explanation`."""
+    if page >= 0:
+        return viewing_reason(page, age)
+    if number < 0:
         return None
-    feature = FEATURES[found.feature]
+    feature = FEATURES[number]
     return feature.explain(query, tag) if feature.explain else feature.reason
 
 
@@ -189,7 +191,7 @@ def _explain(memory: Memory, asked: Context, plan: Plan, tag: int, found: Explan
         -1,
     )
     if plan.model and _VIEWED[found.feature]:
-        most_requested(memory, asked, 60.0, 6, 1)
+        most_requested(memory, asked, LAST_SECONDS, LAST_VIEWS, 1)
     elif not (plan.seconds or plan.count):
         return
     window, place = WINDOWS.get(memory, asked.user), latest_view(memory, tag)

@@ -2,7 +2,14 @@
 
 import math
 
-from tagreplay.folksonomy.interactions import WINDOWS, end_before, view_start, yielded
+from tagreplay.folksonomy.interactions import (
+    LAST_SECONDS,
+    LAST_VIEWS,
+    WINDOWS,
+    end_before,
+    view_start,
+    yielded,
+)
 from tagreplay.kernels import helper
 from tagreplay.recommenders.context import Context
 from tagreplay.recommenders.learned.features import feature
@@ -11,32 +18,20 @@ from tagreplay.recommenders.requests import most_requested
 from tagreplay.state.arrays import Memory
 
 ORDER, GROUP = 30, "interactions"
-_SECONDS, _VIEWS = 60.0, 6
 _MOST_VIEWED = 32  # tags
 
-LR_T = feature(
-    "lr-t",
-    (0.8, "you came across it"),
-    trusted=True,
-    followed=True,
-    viewed=True,
-)
-LR_N = feature(
-    "lr-n",
-    (0.2, "you came across it"),
-    followed=True,
-    viewed=True,
-)
+LR_T = feature("lr-t", (0.8, "you came across it"), trusted=True, followed=True, viewed=True)
+LR_N = feature("lr-n", (0.2, "you came across it"), followed=True, viewed=True)
 
 
 @helper
 def offer_tags(memory: Memory, asked: Context) -> None:
-    requested = most_requested(memory, asked, _SECONDS, 0, 10)
+    requested = most_requested(memory, asked, LAST_SECONDS, 0, 10)
     for rank in range(min(len(requested), 6)):
         offer(memory, requested[rank].tag).values[LR_T] = 1 / math.sqrt(rank + 1)
     window = WINDOWS.get(memory, asked.user)
     start, views, seen = end_before(window, asked.time), 0, 0
-    while start and views < _VIEWS and seen < _MOST_VIEWED:
+    while start and views < LAST_VIEWS and seen < _MOST_VIEWED:
         start, views = view_start(window, start), views + 1
         for tag in yielded(memory, window, start, asked.viewer, False):
             if seen < _MOST_VIEWED:
