@@ -74,7 +74,14 @@ class Offset:
 class Allocator:
     used: I8  # bytes after `FIRST_BLOCK`
     chunks: I8  # no directory lists more
-    free: Annotated[Row[int], fixed(I8, 40)]  # by log size: a block, which holds the next one
+
+
+@record
+class Blocks:
+    """One array's spare blocks of one size. Arrays share no page, so cold ones leave the cache."""
+
+    freed: I8  # a block, which holds the next one
+    fresh: I8  # the next block of a page that is being divided
 
 
 @record
@@ -85,6 +92,7 @@ class SavedPage:
 
 _HEAD, _OFFSET, _ALLOCATOR = dtype_of(Head), dtype_of(Offset), dtype_of(Allocator)
 _HEAD_SIZE, _ALLOCATOR_SIZE, _SAVED_SIZE = _HEAD.itemsize, _ALLOCATOR.itemsize, PAGE + 8
+_BLOCKS, _BLOCKS_SIZE, _SIZES = dtype_of(Blocks), dtype_of(Blocks).itemsize, 40
 
 
 @helpers
@@ -249,8 +257,8 @@ def drop_chunk(memory: Memory, number: int, chunk: int, size: int, item_size: in
     if start:
         for key in range(chunk * CHUNK, (chunk + 1) * CHUNK if item_size else 0):
             head = _head(memory, number, key)
-            _free(memory, head.start, head.length * item_size)
-        _free(memory, start, CHUNK * size)
+            _free(memory, number, head.start, head.length * item_size)
+        _free(memory, number, start, CHUNK * size)
         record_at(_OFFSET, _edit(memory, place, 8)).value = 0
 
 
@@ -311,7 +319,8 @@ def _edit_cell(memory: Memory, number: int, key: int, size: int) -> int:
     chunk = _chunk(memory, number, key)
     if not chunk.value:
         _edit(memory, memory.places[number] + 8 * (key >> _CHUNK_BITS), 8)
-        chunk.value = _allocate(memory, CHUNK * size)
+        chunk.value = _allocate(memory, number, CHUNK * size)
+        _edit(memory, DIRECTORY, _ALLOCATOR_SIZE)
         allocator(memory).chunks = max(allocator(memory).chunks, key // CHUNK + 1)
     return _edit(memory, chunk.value + (key & CHUNK - 1) * size, size)
 
@@ -339,11 +348,11 @@ def _splice(
         if after or removed:
             clear_bytes(place if added else place + after, (added + removed) * size)
     else:
-        start = _allocate(memory, new)
+        start = _allocate(memory, number, new)
         source, target = _read(memory, head.start, old), _edit(memory, start, new)
         move_bytes(target, source, before)
         move_bytes(target + new - after, source + old - after, after)
-        _free(memory, head.start, old)
+        _free(memory, number, head.start, old)
         head.start = start
     head.length += added - removed
     return head
@@ -356,27 +365,35 @@ def _log_size(size: int) -> int:
 
 
 @helper
-def _allocate(memory: Memory, size: int) -> int:
-    if not size:
-        return 0
-    blocks: Allocator = record_at(_ALLOCATOR, _edit(memory, DIRECTORY, _ALLOCATOR_SIZE))
-    bits = _log_size(size)
-    start = blocks.free[bits]
-    if start:
-        link = record_at(_OFFSET, _edit(memory, start, 8))
-        blocks.free[bits], link.value = link.value, 0
-        return start
-    if FIRST_BLOCK + blocks.used + (1 << bits) > MOST_BYTES:
-        raise StateError("the state is full: it has 64 GB")
-    blocks.used += 1 << bits
-    return FIRST_BLOCK + blocks.used - (1 << bits)
+def _spare(memory: Memory, number: int, size: int) -> Blocks:
+    index = memory.places[number] // DIRECTORY * _SIZES + _log_size(size)
+    return record_at(_BLOCKS, _edit(memory, DIRECTORY + index * _BLOCKS_SIZE, _BLOCKS_SIZE))  # type: ignore[no-any-return]
 
 
 @helper
-def _free(memory: Memory, start: int, size: int) -> None:
+def _allocate(memory: Memory, number: int, size: int) -> int:
+    if not size:
+        return 0
+    spare, size = _spare(memory, number, size), 1 << _log_size(size)
+    start = spare.freed
+    if start:
+        link = record_at(_OFFSET, _edit(memory, start, 8))
+        spare.freed, link.value = link.value, 0
+        return start
+    if not spare.fresh % PAGE:
+        pages: Allocator = record_at(_ALLOCATOR, _edit(memory, DIRECTORY, _ALLOCATOR_SIZE))
+        if FIRST_BLOCK + pages.used + max(size, PAGE) > MOST_BYTES:
+            raise StateError("the state is full: it has 64 GB")
+        spare.fresh = FIRST_BLOCK + pages.used
+        pages.used += max(size, PAGE)
+    spare.fresh += size
+    return spare.fresh - size
+
+
+@helper
+def _free(memory: Memory, number: int, start: int, size: int) -> None:
     """A free block is cleared, so that it keeps nothing of an erased user."""
     if size:
-        blocks: Allocator = record_at(_ALLOCATOR, _edit(memory, DIRECTORY, _ALLOCATOR_SIZE))
-        address, bits = _edit(memory, start, max(size, 8)), _log_size(size)
+        spare, address = _spare(memory, number, size), _edit(memory, start, max(size, 8))
         clear_bytes(address, size)
-        record_at(_OFFSET, address).value, blocks.free[bits] = blocks.free[bits], start
+        record_at(_OFFSET, address).value, spare.freed = spare.freed, start
