@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tagreplay.kernels import F8, I4, Row, helper, inlined, record
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 from tagreplay.vocabulary import TAGS
 
 MOST_RANKED = 1 << 20

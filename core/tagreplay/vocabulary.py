@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from tagreplay.kernels import I8, U1, Kernel, Row, helpers, inlined, record
-from tagreplay.state.arrays import Column, Memory, Rows, column, rows
+from tagreplay.state.arrays import Column, Rows, column, rows
 from tagreplay.state.maps import Maps, maps
+from tagreplay.state.memory import Memory
 from tagreplay.state.pages import PagedMemory
 
 Ids = NDArray[np.int32]

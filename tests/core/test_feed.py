@@ -68,3 +68,12 @@ def test_it_is_emptied_when_something_public_is_withdrawn(change, cleared):
     assert found.feed_cleared == cleared
     assert any("divorce" in each.suggested["mp-r"] for each in found.feed) != cleared
     assert [each.user for each in take(pipeline, post(4, "eve", "r", "law")).feed] == ["eve"]
+
+
+def test_a_large_page_that_was_viewed_stays_out_of_the_feed():
+    pipeline, tags = Pipeline(["lr-t"]), " ".join(f"t{n:03}" for n in range(200))
+    pipeline.feed([post(1, "v", "r1", tags), view(2, "u", "user", owner="v")])
+    predictions = pipeline.take(Block.of([parse_event(post(3, "u", "r2", "t001"))]))
+    assert predictions.rows()[0].suggested["lr-t"][:2] == ["t000", "t001"]
+    assert predictions.feed[0].suggested == {"lr-t": ["t001"]}
+    assert "user's page" in pipeline.advise("u")[0].reason

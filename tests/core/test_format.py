@@ -12,7 +12,8 @@ from support import SIX, event, post, view
 from tagreplay import Pipeline
 from tagreplay.events import parse_event
 from tagreplay.kernels.records import as_array
-from tagreplay.state.arrays import CHUNK, STORED, Column
+from tagreplay.state.arrays import STORED, Column
+from tagreplay.state.memory import CHUNK
 from tagreplay.state.pages import PagedMemory
 from tagreplay.state.schema import FORMAT, stored_manifest
 from tagreplay.state.tables import MemoryStore, State

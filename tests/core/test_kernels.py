@@ -13,7 +13,7 @@ from support import event, post, random_events, titled_events
 from tagreplay import Pipeline, kernels
 from tagreplay.recommenders.learned import weights
 from tagreplay.recommenders.learned.network import INPUTS
-from tagreplay.state.arrays import PAGE
+from tagreplay.state.memory import PAGE
 from tagreplay.state.tables import MemoryStore
 
 

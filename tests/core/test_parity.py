@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 import transcription
-from support import SIX, ascending, fed, random_events, read_lines, run_json, write_events
+from support import SIX, ascending, fed, random_events, read_lines, run_json, view, write_events
 from tagreplay import Pipeline
 from tagreplay.blocks import Block
 from tagreplay.events import parse_event
@@ -46,6 +46,21 @@ def test_whole_batches(seed):
         site.take(event)
     assert_alike(site, fed(pipeline, events), pipeline.report())
     assert pipeline.report().counts.get("repeated", 0) == sum(not t for _, t in site.with_id)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_large_pages_and_wide_histories(seed):
+    chance, site, pipeline = random.Random(seed), Site(), Pipeline(NAMES)
+    events = random_events(seed, 260, late=seed % 2, users=3, resources=25, removals=0.004)
+    for place, each in enumerate(events):
+        if each["type"] == "post":
+            events[place] = {**each, "tags": [*map(str, chance.sample(range(400), 25))]}
+        elif each["type"] == "interaction" and chance.random() < 0.5:
+            events[place] = view(each["time"], each["user"], "user", owner=str(chance.randrange(3)))
+        site.take(events[place])
+    assert_alike(site, fed(pipeline, events), pipeline.report())
+    for _ in range(5):
+        assert_same_answers(site, pipeline, chance)
 
 
 @pytest.mark.parametrize("seed", range(100, 148))

@@ -39,7 +39,7 @@ from tagreplay.recommenders.learned.evidence import count_post
 from tagreplay.recommenders.learned.model import forget_user, learn_lesson
 from tagreplay.recommenders.learned.sheets import sheet_for
 from tagreplay.recommenders.learned.words import WORDS
-from tagreplay.state.arrays import MOST_KEYS, Memory, Scratch, ask_python, scratch
+from tagreplay.state.memory import MOST_KEYS, Memory, Scratch, ask_python, scratch
 
 _SORTED: Scratch[int] = scratch(I4, MOST_KEYS)
 

@@ -2,7 +2,14 @@
 
 from tagreplay.engine.records import LISTS, PLANS, SETTINGS, VERDICTS
 from tagreplay.folksonomy.bags import bag
-from tagreplay.folksonomy.interactions import WINDOWS, yielded
+from tagreplay.folksonomy.interactions import (
+    WINDOWS,
+    View,
+    open_page,
+    page_size,
+    was_shown,
+    yielded,
+)
 from tagreplay.folksonomy.listings import (
     PROFILE_TAGS,
     RESOURCE_TAGS,
@@ -11,11 +18,11 @@ from tagreplay.folksonomy.listings import (
     public_profile,
 )
 from tagreplay.folksonomy.posts import ASSIGNMENTS
-from tagreplay.kernels import helper
+from tagreplay.kernels import Row, helper
 from tagreplay.predictions import MAX_K
 from tagreplay.recommenders.context import TERMS, Context
 from tagreplay.recommenders.learned.choice import strongest_feature
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 
 SHOWN = 5  # tags of each list
 HIDDEN, UNEXPLAINED = -2, -1  # any other verdict is the feature that gives the reason
@@ -41,11 +48,30 @@ def censor(memory: Memory, asked: Context, version: int, start: int) -> None:
                 if plain or RESOURCE_TAGS.get(memory, asked.resource, tag):
                     verdict = UNEXPLAINED
                 elif not private and SITE_TAGS.counts.get(memory, SITE, tag):
-                    for view in range(0 if expanded else len(window)):
-                        if not window[view].continued:
-                            for seen in yielded(memory, window, view, asked.user, True):
-                                _VIEWED.add(memory, seen, 1)
-                    verdict, expanded = HIDDEN if _VIEWED.get(memory, tag) else UNEXPLAINED, True
+                    if not expanded:
+                        _expand(memory, window, asked.user)
+                    verdict = HIDDEN if _was_viewed(memory, window, tag) else UNEXPLAINED
+                    expanded = True
                 if verdict == UNEXPLAINED and plan.model and not private:
                     verdict = strongest_feature(memory, asked, plan, tag)
             VERDICTS.row(memory)[place] = verdict
+
+
+@helper
+def _expand(memory: Memory, window: Row[View], user: int) -> None:
+    for start in range(len(window)):
+        if not window[start].continued and not page_size(memory, window, start):
+            for tag in yielded(memory, window, start, user, True):
+                _VIEWED.add(memory, tag, 1)
+
+
+@helper
+def _was_viewed(memory: Memory, window: Row[View], tag: int) -> bool:
+    """Large pages are not expanded, but asked."""
+    if _VIEWED.get(memory, tag):
+        return True
+    for start in range(len(window)):
+        asked = not window[start].continued and page_size(memory, window, start)
+        if asked and was_shown(memory, tag, open_page(memory, window[start])):
+            return True
+    return False

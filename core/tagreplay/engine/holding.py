@@ -29,7 +29,7 @@ from tagreplay.folksonomy.posts import (
 from tagreplay.kernels import Row, helper
 from tagreplay.kernels.matrices import copy_row
 from tagreplay.recommenders.learned.words import MOST_WORDS, WORDS
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 
 _DISTINCT = bag()
 

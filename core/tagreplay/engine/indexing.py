@@ -18,7 +18,7 @@ from tagreplay.recommenders.learned.model import MOST_MODELS
 from tagreplay.recommenders.learned.network import INPUTS
 from tagreplay.recommenders.learned.weights import rearrange_all, start_model
 from tagreplay.recommenders.learned.words import INDEX, spell
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 from tagreplay.state.schema import Manifest, stored_manifest
 from tagreplay.state.tables import State
 

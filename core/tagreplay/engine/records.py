@@ -6,8 +6,9 @@ from tagreplay.blocks import KIND_OF
 from tagreplay.events import Concept, Delete, Erase, Membership, Post, Spam
 from tagreplay.kernels import F8, I1, I4, I8, U1, Bool, Row, fixed, record
 from tagreplay.recommenders.context import Plan
-from tagreplay.state.arrays import MOST_KEYS, Scratch, column, rows, scratch
+from tagreplay.state.arrays import column, rows
 from tagreplay.state.maps import maps
+from tagreplay.state.memory import MOST_KEYS, Scratch, scratch
 
 POST, CONCEPT, MEMBERSHIP, DELETE, SPAM, ERASE = (
     KIND_OF[kind] for kind in (Post, Concept, Membership, Delete, Spam, Erase)

@@ -25,7 +25,7 @@ from tagreplay.predictions import MAX_K
 from tagreplay.recommenders.context import TERMS, Context
 from tagreplay.recommenders.learned.words import WORDS
 from tagreplay.recommenders.lists import answer, new_question
-from tagreplay.state.arrays import Memory, ask_python
+from tagreplay.state.memory import Memory, ask_python
 
 
 @helper

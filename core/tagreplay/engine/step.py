@@ -29,7 +29,7 @@ from tagreplay.engine.scoring import retract, score_arrivals, withdraw
 from tagreplay.folksonomy.accounts import ACCOUNTS, FLAGGED, LIFTED, MEMBERSHIPS, file_subtag
 from tagreplay.folksonomy.interactions import CONCEPT_PAGE, TAG_PAGE, USER_PAGE, WINDOWS, prune
 from tagreplay.kernels import Kernel, Row, helper
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 
 
 def _step(

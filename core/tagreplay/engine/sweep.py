@@ -18,7 +18,7 @@ from tagreplay.folksonomy.posts import APPENDED, ASSIGNMENTS, VERSIONS, last_ver
 from tagreplay.folksonomy.view import Folksonomy
 from tagreplay.kernels import Kernel, Row, expect, helper
 from tagreplay.recommenders.learned.words import SPELLINGS, WORDS
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 from tagreplay.vocabulary import LABELS, RESOURCES, TAGS, USERS
 
 _AT_ONCE = 1 << 14

@@ -3,8 +3,9 @@
 import math
 
 from tagreplay.kernels import F8, I1, I4, Bool, helper, record
-from tagreplay.state.arrays import Memory, column, rows
+from tagreplay.state.arrays import column, rows
 from tagreplay.state.maps import maps
+from tagreplay.state.memory import Memory
 from tagreplay.vocabulary import TAGS
 
 UNJUDGED, LIFTED, FLAGGED = range(3)

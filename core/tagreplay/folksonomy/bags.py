@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tagreplay.kernels import I4, Row, helpers, inlined
-from tagreplay.state.arrays import MOST_KEYS, Memory, Scratch, scratch
+from tagreplay.state.memory import MOST_KEYS, Memory, Scratch, scratch
 
 
 @helpers

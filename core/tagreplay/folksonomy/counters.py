@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from tagreplay.kernels import Row, helpers
 from tagreplay.ranking import Ranked, rank
-from tagreplay.state.arrays import Memory, Rows, rows
+from tagreplay.state.arrays import Rows, rows
 from tagreplay.state.maps import Entry, Maps, maps
+from tagreplay.state.memory import Memory
 
 LEADERS = 16
 

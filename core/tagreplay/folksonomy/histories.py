@@ -3,8 +3,10 @@
 import math
 
 from tagreplay.kernels import F4, F8, I4, helper, record
-from tagreplay.state.arrays import Memory, rows
+from tagreplay.ranking import Ranked, rank
+from tagreplay.state.arrays import rows
 from tagreplay.state.maps import maps
+from tagreplay.state.memory import Memory
 
 
 @record
@@ -23,6 +25,9 @@ class Use:
 
 
 HISTORIES = rows("histories", History)  # by profile, in no meaningful order
+RUN, _FIRST = 32, 16
+RUN_BOUNDS = rows("run-bounds", F4)  # by profile: the highest bound in each `RUN` of its histories
+FIRST_TAGS = rows("first-tags", Ranked)  # by profile: its first tags by name, or else none
 _PRIME = 2**31 - 1
 USES = rows("uses", Use)  # in time order. The head has a checksum of their times
 _PLACES = maps("history-places")  # by profile: one more than each tag's place in `HISTORIES`
@@ -38,8 +43,12 @@ def change_use(memory: Memory, profile: int, tag: int, time: float, step: int) -
         USES.count_up(memory, 0, 1)
         history = HISTORIES.append(memory, profile)
         history.tag, history.uses = tag, USES.head(memory, 0).count
+        if not place % RUN:
+            RUN_BOUNDS.insert(memory, profile, place // RUN, 1)
+        _add_first(memory, profile, tag)
     history = HISTORIES.edit(memory, profile, place, place + 1)[place]
     history.bound = math.inf
+    _unbound_run(memory, profile, place)
     checksum = USES.head(memory, history.uses).count
     mark = int(time * 1000) % 65_521
     USES.count_up(memory, history.uses, (checksum + step * mark * mark) % _PRIME - checksum)
@@ -68,3 +77,27 @@ def _remove(memory: Memory, profile: int, place: int) -> None:
     _PLACES.put(memory, profile, histories[place].tag, place + 1)
     _PLACES.put(memory, profile, tag, 0)
     HISTORIES.remove(memory, profile, last, 1)
+    if not last % RUN:
+        RUN_BOUNDS.remove(memory, profile, last // RUN, 1)
+    for first in FIRST_TAGS.get(memory, profile):
+        if first.tag == tag:
+            FIRST_TAGS.renew(memory, profile, 0)  # until the next new tag: more may go before it
+            break
+
+
+@helper
+def _unbound_run(memory: Memory, profile: int, place: int) -> None:
+    run = place // RUN
+    RUN_BOUNDS.edit(memory, profile, run, run + 1)[run] = math.inf
+
+
+@helper
+def _add_first(memory: Memory, profile: int, tag: int) -> None:
+    if FIRST_TAGS.head(memory, profile).length == _FIRST:
+        rank(memory, FIRST_TAGS.edit(memory, profile, 0, _FIRST), _FIRST, tag, 0.0)
+        return
+    histories, size = HISTORIES.get(memory, profile), 0
+    if len(histories) >= _FIRST:
+        first = FIRST_TAGS.renew(memory, profile, _FIRST)
+        for history in histories:
+            size = rank(memory, first, size, history.tag, 0.0)

@@ -25,13 +25,14 @@ from tagreplay.folksonomy.listings import (
 from tagreplay.folksonomy.posts import ASSIGNMENTS, BY_RESOURCE, BY_USER, VERSIONS, seen_version
 from tagreplay.folksonomy.timelines import Listed
 from tagreplay.kernels import F8, I4, U1, Bool, Row, helper, inlined, record
-from tagreplay.state.arrays import Memory, rows
+from tagreplay.state.arrays import rows
 from tagreplay.state.maps import Entry, look_up
+from tagreplay.state.memory import Memory
 
 PAGES: tuple[Page, ...] = get_args(Page)
 TAG_PAGE, USER_PAGE, RESOURCE_PAGE, DETAIL, COPY, CONCEPT_PAGE, SEARCH = range(len(PAGES))
 LAST_SECONDS, LAST_VIEWS = 60.0, 6  # the paper's best windows, which are always kept
-_FEW_POSTS = 6
+_FEW_POSTS, _FEW_TAGS = 6, 64
 
 
 class Reach(Struct, frozen=True):
@@ -128,8 +129,7 @@ def yielded(memory: Memory, window: Row[View], start: int, viewer: int, whole: b
         if revised_since(USER_REVISIONS.get(memory, view.owner), view.time):
             _add_posts(memory, BY_USER.entries(memory, view.owner), view.time)
         else:
-            _count_later(memory, PROFILE_POSTS.posts(memory, profile), view.time)
-            counts = PROFILE_TAGS.entries(memory, profile)
+            counts = open_page(memory, view)
             for history in HISTORIES.get(memory, profile):  # which has no gaps, unlike the counts
                 _add_earlier(memory, history.tag, counts)
     elif view.page == RESOURCE_PAGE:
@@ -192,10 +192,38 @@ def _count_later(memory: Memory, posts: Row[Listed], time: float) -> None:
             _LATER.add(memory, assignment.tag, 1)
 
 
+@helper
+def page_size(memory: Memory, window: Row[View], start: int) -> int:
+    """About how many tags a view yields, if they are many and `open_page` knows all. Else 0."""
+    view = window[start]
+    if (
+        view.page != USER_PAGE
+        or view.tag
+        or (start + 1 < len(window) and window[start + 1].continued)
+    ):
+        return 0
+    if revised_since(USER_REVISIONS.get(memory, view.owner), view.time):
+        return 0
+    size = HISTORIES.head(memory, public_profile(view.owner)).length
+    return size if size > _FEW_TAGS else 0
+
+
+@helper
+def open_page(memory: Memory, view: View) -> Row[Entry]:
+    """The counts by which `was_shown` answers for a user's page, until another page is read."""
+    profile = public_profile(view.owner)
+    _count_later(memory, PROFILE_POSTS.posts(memory, profile), view.time)
+    return PROFILE_TAGS.entries(memory, profile)
+
+
+@inlined
+def was_shown(memory: Memory, tag: int, counts: Row[Entry]) -> bool:
+    return look_up(counts, tag) > _LATER.get(memory, tag)
+
+
 @inlined
 def _add_earlier(memory: Memory, tag: int, counts: Row[Entry]) -> None:
-    later = _LATER.get(memory, tag)
-    if not later or look_up(counts, tag) > later:
+    if not _LATER.get(memory, tag) or was_shown(memory, tag, counts):
         _YIELDED.add(memory, tag, 1)
 
 

@@ -9,8 +9,9 @@ from tagreplay.folksonomy.histories import change_use
 from tagreplay.folksonomy.posts import ASSIGNMENTS, VERSIONS
 from tagreplay.folksonomy.timelines import timelines
 from tagreplay.kernels import F8, I8, helper, record
-from tagreplay.state.arrays import Memory, column
+from tagreplay.state.arrays import column
 from tagreplay.state.maps import maps
+from tagreplay.state.memory import Memory
 
 
 @record

@@ -7,8 +7,9 @@ its place, and the later versions are worked out again.
 from tagreplay.events import MAX_TAGS
 from tagreplay.folksonomy.bags import bag
 from tagreplay.kernels import F8, I1, I4, U1, Bool, Row, helper, record
-from tagreplay.state.arrays import Memory, column, rows
+from tagreplay.state.arrays import column, rows
 from tagreplay.state.maps import maps
+from tagreplay.state.memory import Memory
 from tagreplay.vocabulary import RESOURCES, USERS
 
 UNSAID, PRIVATE, PUBLIC = range(3)  # what a change says about privacy

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from tagreplay.folksonomy.posts import VERSIONS, precedes
 from tagreplay.kernels import F8, I4, Row, helpers, record
-from tagreplay.state.arrays import Memory, Rows, rows
+from tagreplay.state.arrays import Rows, rows
+from tagreplay.state.memory import Memory
 
 
 @record

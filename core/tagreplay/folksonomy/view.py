@@ -27,8 +27,8 @@ from tagreplay.folksonomy.posts import ASSIGNMENTS, BY_RESOURCE, BY_USER, TITLES
 from tagreplay.kernels import F8, I4, Kernel, Row, expect, record
 from tagreplay.kernels.records import as_array, dtype_of
 from tagreplay.ranking import by_score
-from tagreplay.state.arrays import Memory
 from tagreplay.state.maps import Entry, look_up
+from tagreplay.state.memory import Memory
 from tagreplay.state.pages import PagedMemory
 from tagreplay.text.cleaning import Cleaner
 from tagreplay.vocabulary import LABELS, RESOURCES, TAGS, USERS, Vocabulary

@@ -7,11 +7,11 @@ factor, and only tags that are closer to each other than that are summed in full
 
 import math
 
-from tagreplay.folksonomy.histories import HISTORIES, USES, Use
+from tagreplay.folksonomy.histories import HISTORIES, RUN, RUN_BOUNDS, USES, Use
 from tagreplay.kernels import F8, I4, I8, Row, helper, record
 from tagreplay.ranking import MOST_RANKED, Ranked, rank
 from tagreplay.recommenders.context import Context
-from tagreplay.state.arrays import MOST_KEYS, Memory, Scratch, scratch
+from tagreplay.state.memory import MOST_KEYS, Memory, Scratch, scratch
 
 DECAY = 0.5  # the one for which bounds are kept
 _FINENESS = 8  # uses that count together span at most this fraction of their age
@@ -112,25 +112,48 @@ def _rank(memory: Memory, asked: Context, decay: float, best: Row[Ranked]) -> in
     # Taylor's remainder about the mean, and rounding, for both sides of a comparison.
     sure = 1 - 2 * (decay * (decay + 1) / 8 / (_FINENESS * _FINENESS) + 1e-6)
     bounded = decay == DECAY and not asked.frozen
-    histories, found = HISTORIES.get(memory, asked.profile), _CONTENDERS.row(memory)
-    if bounded and asked.settled:
-        HISTORIES.edit(memory, asked.profile, 0, len(histories))
+    tightening, found = bounded and asked.settled, _CONTENDERS.row(memory)
+    histories, bounds = HISTORIES.get(memory, asked.profile), RUN_BOUNDS.get(memory, asked.profile)
+    if tightening:
+        RUN_BOUNDS.edit(memory, asked.profile, 0, len(bounds))
     size, count, floor, long = 0, 0, 0.0, False
-    for history in histories:
-        if history.bound >= floor or not bounded:
-            uses = USES.get(memory, history.uses)
-            estimate = _estimate(uses, asked, decay)
-            if bounded and asked.settled:
-                history.bound = estimate / sure
-            if estimate >= floor:
-                contender = found[count]
-                contender.estimate, contender.tag = estimate, history.tag
-                contender.uses, count, long = history.uses, count + 1, long or len(uses) > _FEW
-                size = rank(memory, best, size, history.tag, estimate)
-                floor = best[size - 1].score * sure if size == len(best) else 0.0
-    if not long:
-        return size
-    kept = 0
+    for run in range(len(bounds)):
+        if bounded and bounds[run] < floor:
+            continue
+        start, end, highest = run * RUN, min(run * RUN + RUN, len(histories)), 0.0
+        if tightening:
+            HISTORIES.edit(memory, asked.profile, start, end)
+        for place in range(start, end):
+            history = histories[place]
+            if history.bound >= floor or not bounded:
+                uses = USES.get(memory, history.uses)
+                estimate = _estimate(uses, asked, decay)
+                if tightening:
+                    history.bound = estimate / sure
+                if estimate >= floor:
+                    contender = found[count]
+                    contender.estimate, contender.tag = estimate, history.tag
+                    contender.uses, count, long = history.uses, count + 1, long or len(uses) > _FEW
+                    size = rank(memory, best, size, history.tag, estimate)
+                    floor = best[size - 1].score * sure if size == len(best) else 0.0
+            highest = max(highest, history.bound)
+        if tightening:
+            bounds[run] = highest
+    return _settle(memory, asked, decay, best, count, floor, sure) if long else size
+
+
+@helper
+def _settle(
+    memory: Memory,
+    asked: Context,
+    decay: float,
+    best: Row[Ranked],
+    count: int,
+    floor: float,
+    sure: float,
+) -> int:
+    """Rank the contenders again, with near ties summed in full."""
+    found, kept = _CONTENDERS.row(memory), 0
     for contender in _CONTENDERS.first(memory, count):
         if contender.estimate >= floor:
             found[kept] = contender

@@ -21,7 +21,7 @@ from tagreplay.recommenders.learned.words import MOST_WORDS, address_words, titl
 from tagreplay.recommenders.lists import LIST, answer, new_question
 from tagreplay.recommenders.reasons import viewing_reason
 from tagreplay.recommenders.requests import latest_view, most_requested
-from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.memory import Memory, Scratch, scratch
 from tagreplay.vocabulary import TAGS, Ids
 
 if TYPE_CHECKING:
@@ -194,7 +194,8 @@ def _explain(memory: Memory, asked: Context, plan: Plan, tag: int, found: Explan
         most_requested(memory, asked, LAST_SECONDS, LAST_VIEWS, 1)
     elif not (plan.seconds or plan.count):
         return
-    window, place = WINDOWS.get(memory, asked.user), latest_view(memory, tag)
+    window = WINDOWS.get(memory, asked.user)
+    place = latest_view(memory, window, tag)
     if place >= 0:
         found.age, found.page = asked.time - window[place].time, window[place].page
         for part in range(place, len(window)):

@@ -2,7 +2,7 @@
 
 from tagreplay.folksonomy.bags import bag
 from tagreplay.kernels import F8, I4, I8, U1, Bool, record
-from tagreplay.state.arrays import Scratch, scratch
+from tagreplay.state.memory import Scratch, scratch
 
 
 @record

@@ -8,7 +8,7 @@ from tagreplay.recommenders.activation import most_active
 from tagreplay.recommenders.context import CHOSEN, CONTEXT, TERMS, Context, Plan
 from tagreplay.recommenders.learned.choice import choose
 from tagreplay.recommenders.requests import most_requested
-from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.memory import Memory, Scratch, scratch
 
 LIST: Scratch[Ranked] = scratch(Ranked, MOST_RANKED)
 _LISTED = bag()

@@ -12,7 +12,7 @@ from tagreplay.folksonomy.listings import PROFILE_TAGS, public_profile
 from tagreplay.folksonomy.view import Folksonomy
 from tagreplay.kernels import Kernel, Row, expect
 from tagreplay.ranking import by_score
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 
 MOST_POSTS = 5000  # of the other user, the newest first
 MOST_TAGS = 100  # of mine, in the search for similar users

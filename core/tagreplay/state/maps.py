@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from tagreplay.kernels import I4, Row, helpers, inlined, record
-from tagreplay.state.arrays import MOST_KEYS, Memory, Rows, Scratch, rows, scratch
+from tagreplay.state.arrays import Rows, rows
+from tagreplay.state.memory import MOST_KEYS, Memory, Scratch, scratch
 
 
 @record

@@ -15,7 +15,8 @@ from tagreplay.kernels import Kernel
 from tagreplay.kernels.functions import spend
 from tagreplay.kernels.records import Callback, as_array, as_row, dtype_of
 from tagreplay.state import arrays
-from tagreplay.state.arrays import (
+from tagreplay.state.arrays import STORED
+from tagreplay.state.memory import (
     CHANGED,
     DIRECTORY,
     FIRST_BLOCK,
@@ -27,9 +28,9 @@ from tagreplay.state.arrays import (
     SAVED,
     SAVED_PAGES,
     SCRATCH,
-    STORED,
     USED,
     Memory,
+    allocator,
 )
 from tagreplay.state.tables import Store, Write
 
@@ -159,7 +160,7 @@ class PagedMemory:
 
     def _end(self) -> int:
         """The page after the last that was ever used."""
-        return (FIRST_BLOCK + arrays.allocator(self.record).used) // PAGE + 1
+        return (FIRST_BLOCK + allocator(self.record).used) // PAGE + 1
 
     def _handle(self, request: int, value: int) -> None:
         """An error cannot pass through compiled code, so it waits for `run`."""

@@ -7,7 +7,7 @@ from tagreplay.recommenders.learned.features import FEATURES
 from tagreplay.recommenders.learned.model import chances_of, unoffered, user_key
 from tagreplay.recommenders.learned.pool import MOST_CANDIDATES
 from tagreplay.recommenders.learned.sheets import FEATURE_COUNT, sheet_for
-from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.memory import Memory, Scratch, scratch
 from tagreplay.vocabulary import TAGS
 
 _LONGEST = 5

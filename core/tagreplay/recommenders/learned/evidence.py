@@ -9,7 +9,7 @@ from tagreplay.kernels import helper
 from tagreplay.recommenders.context import Context
 from tagreplay.recommenders.learned import sources
 from tagreplay.recommenders.learned.pool import empty_pool
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 
 Step = Callable[[Memory, int, Any], None]
 

@@ -25,7 +25,8 @@ from tagreplay.recommenders.learned.network import (
 from tagreplay.recommenders.learned.pool import MOST_CANDIDATES
 from tagreplay.recommenders.learned.sheets import FEATURE_COUNT, TRAIT_COUNT, Sheet, evidence
 from tagreplay.recommenders.learned.terms import set_slopes, train_terms
-from tagreplay.state.arrays import CHUNK, Memory, Scratch, column, rows, scratch
+from tagreplay.state.arrays import column, rows
+from tagreplay.state.memory import CHUNK, Memory, Scratch, scratch
 
 MOST_MODELS, MOST_PARTITIONS = 16, 256
 _CREDIT, _REFILL = 64.0, 0.25  # lessons at once, and for each lesson of the others

@@ -14,7 +14,7 @@ from tagreplay.kernels.records import as_matrix
 from tagreplay.recommenders.learned.features import FEATURES, ONE, TRAITS
 from tagreplay.recommenders.learned.pool import MOST_CANDIDATES
 from tagreplay.recommenders.learned.sheets import FEATURE_COUNT
-from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.memory import Memory, Scratch, scratch
 
 UNITS = 32
 LINEAR = UNITS - 1

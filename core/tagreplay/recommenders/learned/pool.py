@@ -8,7 +8,7 @@ from typing import Annotated
 from tagreplay.folksonomy.bags import bag
 from tagreplay.kernels import F8, I4, Bool, Row, fixed, helper, inlined, record
 from tagreplay.recommenders.learned.features import MOST_TRAITS, ONE, WIDTH
-from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.memory import Memory, Scratch, scratch
 
 ROOM = 750  # tags beyond these share one place, and are no candidates
 MOST_CANDIDATES = 96

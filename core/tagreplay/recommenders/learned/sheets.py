@@ -9,7 +9,7 @@ from tagreplay.recommenders.context import Context
 from tagreplay.recommenders.learned.evidence import gather
 from tagreplay.recommenders.learned.features import FEATURES, TRAITS
 from tagreplay.recommenders.learned.pool import MOST_CANDIDATES, POOL, candidates, place
-from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.memory import Memory, Scratch, scratch
 
 FEATURE_COUNT, TRAIT_COUNT = len(FEATURES), len(TRAITS)
 _KEPT = 256  # sheets

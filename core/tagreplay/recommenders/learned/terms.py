@@ -8,7 +8,8 @@ from tagreplay.kernels.matrices import Matrix, column_maxima, every
 from tagreplay.kernels.records import as_matrix
 from tagreplay.recommenders.learned.network import LINEAR, SLOPES, descend
 from tagreplay.recommenders.learned.sheets import FEATURE_COUNT
-from tagreplay.state.arrays import Memory, Rows, Scratch, scratch
+from tagreplay.state.arrays import Rows
+from tagreplay.state.memory import Memory, Scratch, scratch
 
 ABSOLUTE, RELATIVE, KINDS = 0, 1, 2
 CAUTION = 30.0  # where the sums of squared gradients start: a few posts say little

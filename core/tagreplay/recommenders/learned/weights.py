@@ -11,7 +11,8 @@ from tagreplay.recommenders.learned.features import FEATURES, ONE
 from tagreplay.recommenders.learned.model import HABITS, SITE_TERMS, USER_TERMS, WEIGHTS, model_key
 from tagreplay.recommenders.learned.network import EPSILON, INPUTS, LINEAR, OUTPUT, UNITS
 from tagreplay.recommenders.learned.terms import CAUTION, KINDS
-from tagreplay.state.arrays import CHUNK, Rows
+from tagreplay.state.arrays import Rows
+from tagreplay.state.memory import CHUNK
 from tagreplay.state.pages import PagedMemory
 
 

@@ -9,8 +9,9 @@ from tagreplay.folksonomy.counters import Counters, counters
 from tagreplay.folksonomy.posts import ASSIGNMENTS, Assignment
 from tagreplay.kernels import I4, I8, Kernel, Row, helper, helpers, record
 from tagreplay.kernels.records import dtype_of
-from tagreplay.state.arrays import Memory, column, rows
+from tagreplay.state.arrays import column, rows
 from tagreplay.state.maps import Maps, maps
+from tagreplay.state.memory import Memory
 from tagreplay.state.pages import PagedMemory
 
 INDEX = "associations"

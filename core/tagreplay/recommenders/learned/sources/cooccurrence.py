@@ -9,8 +9,8 @@ from tagreplay.recommenders.learned.pool import candidates, offer, offer_best, p
 from tagreplay.recommenders.learned.sources.resource import LEADING
 from tagreplay.recommenders.learned.sources.titles import LIKELY
 from tagreplay.recommenders.learned.words import STORED_AS, tags_of
-from tagreplay.state.arrays import Memory, Scratch, scratch
 from tagreplay.state.maps import look_up
+from tagreplay.state.memory import Memory, Scratch, scratch
 
 ORDER, GROUP = 60, "cooccurrence"
 _SEEDS = 4

@@ -11,8 +11,8 @@ from tagreplay.recommenders.learned.pool import POOL, candidates, offer, offer_b
 from tagreplay.recommenders.learned.sources.resource import LEADING
 from tagreplay.recommenders.learned.words import tags_of
 from tagreplay.recommenders.reasons import previous_post_reason
-from tagreplay.state.arrays import Memory
 from tagreplay.state.maps import look_up
+from tagreplay.state.memory import Memory
 
 ORDER, GROUP = 20, "history"
 _RECENT = 24  # posts

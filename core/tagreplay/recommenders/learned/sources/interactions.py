@@ -15,7 +15,7 @@ from tagreplay.recommenders.context import Context
 from tagreplay.recommenders.learned.features import feature
 from tagreplay.recommenders.learned.pool import offer, offer_best, place
 from tagreplay.recommenders.requests import most_requested
-from tagreplay.state.arrays import Memory
+from tagreplay.state.memory import Memory
 
 ORDER, GROUP = 30, "interactions"
 _MOST_VIEWED = 32  # tags

@@ -18,8 +18,8 @@ from tagreplay.recommenders.learned.pool import (
 )
 from tagreplay.recommenders.learned.sources.titles import BY_STEM
 from tagreplay.recommenders.learned.words import SPELLINGS, tags_of
-from tagreplay.state.arrays import Memory
 from tagreplay.state.maps import look_up
+from tagreplay.state.memory import Memory
 
 ORDER, GROUP = 10, "resource"
 POSTS = 24  # the latest that are read of a resource

@@ -9,7 +9,7 @@ from tagreplay.recommenders.learned.features import feature, trait
 from tagreplay.recommenders.learned.pool import POOL, has_place, offer_best, place, places
 from tagreplay.recommenders.learned.sources.resource import LEADING, POSTS
 from tagreplay.recommenders.learned.words import tags_of
-from tagreplay.state.arrays import Memory, Scratch, scratch
+from tagreplay.state.memory import Memory, Scratch, scratch
 
 ORDER, GROUP = 50, "history"
 _COMPARED = 64  # of the user's latest posts

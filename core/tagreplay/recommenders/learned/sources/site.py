@@ -10,8 +10,8 @@ from tagreplay.recommenders.context import TERMS, Context
 from tagreplay.recommenders.learned.features import feature
 from tagreplay.recommenders.learned.pool import candidates, offer, offer_best, place
 from tagreplay.recommenders.learned.words import STORED_AS, tags_of
-from tagreplay.state.arrays import Memory
 from tagreplay.state.maps import look_up
+from tagreplay.state.memory import Memory
 from tagreplay.times import DAY, TIME_LIMIT
 
 ORDER, GROUP = 70, "site"

@@ -16,8 +16,8 @@ from tagreplay.recommenders.learned.words import (
     phrase,
     tags_of,
 )
-from tagreplay.state.arrays import Memory
 from tagreplay.state.maps import look_up
+from tagreplay.state.memory import Memory
 
 ORDER, GROUP = 40, "titles"
 

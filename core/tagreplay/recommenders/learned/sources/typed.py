@@ -5,8 +5,8 @@ from tagreplay.kernels import Row, helper
 from tagreplay.ranking import Ranked, rank
 from tagreplay.recommenders.context import PREFIX, Context
 from tagreplay.recommenders.learned.pool import offer
-from tagreplay.state.arrays import Memory, Scratch, scratch
 from tagreplay.state.maps import Entry
+from tagreplay.state.memory import Memory, Scratch, scratch
 from tagreplay.vocabulary import TAGS
 
 ORDER, GROUP = 0, "typed"
