@@ -66,6 +66,8 @@ class Names(NamedTuple):
         self, memory: Memory, text: Row[int], start: int, end: int, hashed: int, adding: bool
     ) -> int:
         """The id of a part of the text. Names whose keys clash take the following keys."""
+        if start == end:
+            return 0
         key = self.key(hashed)
         name = self.ids.get(memory, hashed % _SHARDS, key)
         while name and not (
@@ -139,13 +141,13 @@ class Vocabulary:
 
     def id(self, text: str | None) -> int:
         known = self._ids.get(text or "")
-        return int(self._find([text or ""], adding=False)[0]) if known is None else known
+        return int(self._remember([text or ""], adding=False)[0]) if known is None else known
 
     def add(self, texts: Sequence[str]) -> Ids:
         """The ids of the names, which are given one if they have none."""
         ids = np.fromiter(map(self._ids.get, texts, repeat(-1)), np.int32, len(texts))
         if len(missing := np.flatnonzero(ids < 0)):
-            ids[missing] = self._find([texts[place] for place in missing.tolist()], adding=True)
+            ids[missing] = self._remember([texts[n] for n in missing.tolist()], adding=True)
         return ids
 
     @contextmanager
@@ -173,7 +175,8 @@ class Vocabulary:
         self._ids = {"": 0}
         self.texts.clear()
 
-    def _find(self, texts: list[str], *, adding: bool) -> Ids:
+    def find(self, texts: list[str], *, adding: bool) -> Ids:
+        """Past the cache, for a caller that has its own."""
         data = [text.encode(errors="surrogatepass") for text in texts]
         hashes = map(xxh3_64_intdigest, data, repeat(self._seed))
         ids = np.empty(len(texts), np.int32)
@@ -188,6 +191,10 @@ class Vocabulary:
         )
         if self.on_new and len(new := np.flatnonzero(ids > last)):
             self.on_new(last + 1, [*dict.fromkeys([texts[place] for place in new.tolist()])])
+        return ids
+
+    def _remember(self, texts: list[str], *, adding: bool) -> Ids:
+        ids = self.find(texts, adding=adding)
         if len(self._ids) >= _REMEMBERED:
             self._ids = {"": 0}
         if adding or ids.all():

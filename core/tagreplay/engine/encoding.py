@@ -39,7 +39,7 @@ class _Known:
 
         def complete() -> Ids:
             if new:
-                ids[missing] = found = self._vocabulary.add(cleaned)
+                ids[missing] = found = self._vocabulary.find(cleaned, adding=True)
                 if len(self._ids) >= _REMEMBERED:
                     self._ids.clear()
                 self._ids.update(zip(new, found.tolist(), strict=True))
