@@ -20,7 +20,7 @@ from numba.core.typing import templates
 from numba.np.arrayobj import make_array, populate_array
 
 from tagreplay.kernels import records
-from tagreplay.kernels.functions import INLINED, SOURCES, Function
+from tagreplay.kernels.functions import INLINED, NEVER_INLINED, SOURCES, Function
 
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _TARGET: Any = registry.cpu_target
@@ -78,6 +78,9 @@ class _Library:
                 )
             finally:
                 self.depth -= 1
+            if function in NEVER_INLINED:
+                name = self._compiled[function, kinds].fndesc.llvm_func_name
+                self.code.get_function(name).add_function_attribute("noinline")
         return self._compiled[function, kinds]
 
 

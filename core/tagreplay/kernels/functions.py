@@ -17,6 +17,7 @@ BUDGET = 15.0  # seconds of interpreting that are worth a compilation
 _SOONER = 50  # code that is on disk is loaded that much more quickly
 SOURCES: dict[Function, Function] = {}  # what each helper is compiled from
 INLINED: set[Function] = set()
+NEVER_INLINED: set[Function] = set()
 CONSTANTS: list[str] = []  # names whose order gives the numbers that are compiled in
 _spent = _work = 0.0  # seconds of interpreting: so far, and with what is expected
 
@@ -30,6 +31,12 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """A helper whose call would cost more than its work."""
     INLINED.add(function)
+    return helper(function)
+
+
+def never_inlined(function: Callable[P, R]) -> Callable[P, R]:
+    """A helper with so many callers that copies of it would slow the compiler down."""
+    NEVER_INLINED.add(function)
     return helper(function)
 
 

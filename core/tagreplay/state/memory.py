@@ -10,7 +10,7 @@ import numpy as np
 
 from tagreplay.errors import StateError
 from tagreplay.kernels import I8, U1, Bool, Row, fixed, helper, helpers, inlined, record
-from tagreplay.kernels.functions import CONSTANTS
+from tagreplay.kernels.functions import CONSTANTS, never_inlined
 from tagreplay.kernels.records import (
     bit_length,
     call_back,
@@ -167,7 +167,7 @@ def edit_bytes(memory: Memory, start: int, size: int) -> int:
     return memory.base + start
 
 
-@helper
+@never_inlined
 def _use(memory: Memory, first: int, last: int) -> None:
     pages, all_used = range(max(first, 0), max(first, last) + 1), USED
     for page in pages:  # without a branch, so that a long row costs little
@@ -183,7 +183,7 @@ def _use(memory: Memory, first: int, last: int) -> None:
             memory.flags[page] |= LOADED | USED
 
 
-@helper
+@never_inlined
 def _change(memory: Memory, first: int, last: int) -> None:
     _use(memory, first, last)
     for page in range(first, last + 1):
