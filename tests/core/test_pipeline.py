@@ -52,7 +52,8 @@ def test_the_state_is_written_between_a_modes_two_steps(failing, stored):
     def fail():
         raise OSError("full")
 
-    with Pipeline("bll", store=(store := MemoryStore())) as pipeline:
+    store = MemoryStore()
+    with pytest.raises(StateError, match="is lost"), Pipeline("bll", store=store) as pipeline:
         getattr(pipeline, failing).append(fail)
         pipeline.feed([post(1, "a", "r", "x")])
         with pytest.raises(OSError, match="full"):

@@ -90,7 +90,8 @@ def test_nothing_is_stored_after_a_commit_has_failed():
                 raise StateError("full")
             super().write(changes)
 
-    with Pipeline(["bll"], store=(store := Full())) as pipeline:
+    store = Full()
+    with pytest.raises(StateError, match="is lost"), Pipeline(["bll"], store=store) as pipeline:
         pipeline.feed([post(1, "u", "r1", "a"), post(2, "u", "r2", "b")])
         pipeline.commit()
         stored = dict(store.entries)
