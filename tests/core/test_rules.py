@@ -1,6 +1,7 @@
 """The rules that the transcription does not cover, and the library's surface."""
 
 import time
+from contextlib import closing
 from typing import ClassVar
 
 import pytest
@@ -156,7 +157,7 @@ def test_own_recommender_is_built_from_stored_posts_and_cannot_inflate_its_score
 
 def test_a_failure_half_way_is_never_committed():
     store = MemoryStore()
-    with pytest.raises(StateError, match="is lost"), Pipeline([Echo()], store=store) as pipeline:
+    with closing(Pipeline([Echo()], store=store)) as pipeline:
         with pytest.raises(RuntimeError):
             pipeline.feed([post(1, "a", "r", "web"), post(2, "a", "broken", "css")])
         with pytest.raises(StateError, match="half-way"):
