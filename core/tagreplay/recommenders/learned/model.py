@@ -29,7 +29,7 @@ from tagreplay.state.arrays import column, rows
 from tagreplay.state.memory import CHUNK, Memory, Scratch, scratch
 
 MOST_MODELS, MOST_PARTITIONS = 16, 256
-_CREDIT, _REFILL = 64.0, 0.25  # lessons at once, and for each lesson of the others
+_CREDIT, _REFILL = 32.0, 0.25  # lessons at once, and for each lesson of the others
 _MEMORY = 0.9
 
 
