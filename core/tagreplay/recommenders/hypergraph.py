@@ -33,7 +33,9 @@ class Matrices:
 
         places = self.nodes[rows], self.nodes[columns]
         shape = self.sizes[rows], self.sizes[columns]
-        return csr_array((np.ones(len(self.times)), places), shape)
+        matrix = csr_array((np.ones(len(self.times)), places), shape)
+        matrix.sum_duplicates()  # SciPy 1.13.0 leaves them apart
+        return matrix
 
     def cosines(self, user: int, kind: int) -> Floats:
         """Every user's similarity to this one, by tag counts or by the set of resources."""
