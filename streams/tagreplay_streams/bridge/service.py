@@ -29,9 +29,9 @@ from tagreplay_streams.bridge.releases import CURSOR, Releases
 from tagreplay_streams.bridge.sources import Sources
 from tagreplay_streams.bridge.upgrade import OldCursor
 from tagreplay_streams.cadence import Cadence
+from tagreplay_streams.contact import Contact
 from tagreplay_streams.dead_letters import dead_letter, refused_record
 
-_STALLED_SECONDS = 5
 _log = logging.getLogger("tagreplay.bridge")
 
 
@@ -55,11 +55,11 @@ class Status:
     rejected: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     lags: dict[Place, int] = field(default_factory=dict)
-    answered: float = -math.inf  # when the brokers last did
+    contact: Contact | None = None  # none until it runs, and after the brokers have failed it
 
     @property
     def ready(self) -> bool:
-        return time.monotonic() - self.answered < _STALLED_SECONDS
+        return bool(self.contact and self.contact.is_recent)
 
 
 def run_through_outages(
@@ -71,9 +71,9 @@ def run_through_outages(
             with closing(Bridge(settings, status)) as bridge:
                 return bridge.run(stopped)
         except BrokerAwayError as error:
-            if status.answered > -math.inf:
+            if status.contact:
                 _log.warning("Waiting for the brokers: %s", error)
-            status.answered = -math.inf
+            status.contact = None
             time.sleep(0.5)
             if stopped():
                 return None
@@ -110,11 +110,12 @@ class Bridge:
             self._write([], always=True)  # the workers start, and serve, once there is a record
         checks, arrivals = Cadence(0.2, share=0.05), Cadence(0.5, share=0.05)
         pauses, reports, hours = Cadence(1, 0.05), Cadence(30, 0.01), Cadence(HOUR, 1)
+        contact = self._status.contact = Contact()
         while not stopped():
             end = self._releases.end
             self._write(sources.release())
             sources.read()
-            self._status.answered = time.monotonic()  # without brokers, `measure` waits
+            contact.renew()  # without brokers, `measure` waits
             if checks.due:
                 with checks.working():
                     ended = settings.until_end and not awaiting and self._input_finished()

@@ -1,10 +1,12 @@
 """A Faust application that reads from the offsets in our stores, not from the group's."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import faust
+from aiokafka.client import ConnectionGroup
 from aiokafka.errors import KafkaError
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka
@@ -13,6 +15,7 @@ from mode.threads import WorkerThread
 
 from tagreplay.errors import BusError
 from tagreplay_producers.kafka.broker import MAX_RECORD_BYTES, Broker
+from tagreplay_streams.contact import Contact
 
 Offsets = Callable[[set[TP]], Mapping[TP, int]]
 _FETCH_WAIT_MS = 100
@@ -28,13 +31,27 @@ class _DaemonThread(WorkerThread):
 
 class _ConsumerThread(aiokafka.AIOKafkaConsumerThread):
     failed: Callable[[Exception], None]
+    contact: Contact
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         # A fetch leaves out partitions with unread records, which must then wait for its end.
         consumer._fetch_max_wait_ms = _FETCH_WAIT_MS  # Faust has no setting for it, and gives 1500
         self._check_group(consumer)
+        self._note_heartbeats(consumer._client)
         return consumer
+
+    def _note_heartbeats(self, client: Any) -> None:
+        """Renew the contact whenever the group's coordinator accepts a request."""
+        send = client.send
+
+        async def noting(node: int, request: Any, *, group: Any = ConnectionGroup.DEFAULT) -> Any:
+            response = await send(node, request, group=group)
+            if group == ConnectionGroup.COORDINATION and getattr(response, "error_code", 1) == 0:
+                self.contact.renew()
+            return response
+
+        client.send = noting
 
     def _check_group(self, consumer: Any) -> None:
         """aiokafka waits until its error is collected, which Faust never does."""
@@ -60,6 +77,7 @@ def make_app(
     session_timeout: float,
     offsets: Offsets,
     failed: Callable[[Exception], None],
+    contact: Contact,
 ) -> Any:
     """`failed` is called on another thread."""
     credentials: Any = None
@@ -98,19 +116,27 @@ def make_app(
         def _new_consumer_thread(self) -> aiokafka.AIOKafkaConsumerThread:
             options: dict[str, Any] = {"loop": self.loop, "beacon": self.beacon}
             thread = _ConsumerThread(self, Worker=_DaemonThread, **options)
-            thread.failed = failed
+            thread.failed, thread.contact = failed, contact
             return thread
 
         # Faust seeks after `on_partitions_assigned`, so a seek in that signal would be undone.
         async def seek_to_committed(self) -> Mapping[TP, int]:
-            wanted = offsets(self.assignment())
+            await self._seek_all(wanted := offsets(self.assignment()))
+            return wanted
+
+        async def _seek(self, partition: TP, offset: int) -> None:
+            await self._seek_all({partition: offset})
+
+        async def _seek_all(self, wanted: Mapping[TP, int]) -> None:
+            """On the fetcher's thread, or it may delete a buffer that is being drained."""
+            thread: Any = self._thread
 
             async def seek() -> None:
                 for partition, offset in wanted.items():
-                    await self._seek(partition, offset)
+                    thread.seek(partition, offset)
 
-            await self._thread.call_thread(seek)  # it changes the buffers of that thread's fetcher
-            return wanted
+            # Not by `call_thread`, whose queue may wait for a rebalance that waits for the caller.
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(seek(), thread.thread_loop))
 
     app.transport.Consumer = Consumer
     return app

@@ -72,6 +72,7 @@ class Worker:
             settings.session_timeout,
             self._assigned,
             self._fail,
+            self._observer.contact,
         )
         for name, agent in (("events", "recommender"), ("predictions", "evaluator")):
             topic = app.topic(self._broker.topic(name), value_serializer="raw")
@@ -101,7 +102,7 @@ class Worker:
 
     def is_current(self, partition: int) -> bool:
         slot = self._slot(partition)
-        return bool(slot and self._observer.ready and slot.processor.offset >= slot.current_at)
+        return bool(slot and self._observer.assigned and slot.processor.offset >= slot.current_at)
 
     async def ask(self, partition: int, work: Callable[[Pipeline], T]) -> T:
         """Nothing is awaited here, so the work falls between two records or two commits."""
@@ -156,7 +157,7 @@ class Worker:
             await self._outbox.put(outputs)
 
     async def _tick(self, *, ready: bool) -> None:
-        self._observer.ready = ready
+        self._observer.assigned = ready
         ends = self._app.monitor.tp_end_offsets
         self._observer.lags = {
             (tp.topic, tp.partition): max(0, (ends.get(tp) or 0) - slot.processor.offset)

@@ -9,6 +9,7 @@ from tagreplay.pipeline import Pipeline
 from tagreplay.state.tables import Store
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.results import Metrics
+from tagreplay_streams.contact import Contact
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Observer:
     note: Callable[[str], None] = lambda text: None
     metrics: Callable[[Metrics | None], None] = lambda metrics: None  # None: it has moved away
     lags: dict[tuple[str, int], int] = field(default_factory=dict)
-    ready: bool = False
+    assigned: bool = False  # it has its partitions, and no rebalance is under way
+    contact: Contact = field(default_factory=Contact)  # with its group
     events: int = 0
     rejected: int = 0
+
+    @property
+    def ready(self) -> bool:
+        return self.assigned and self.contact.is_recent
