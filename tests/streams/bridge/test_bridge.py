@@ -7,7 +7,9 @@ import pytest
 
 from bridging import BOOKMARKS, bookmark, bridge, change, encoded
 from support import SIX, finish, post, random_events, results, run, view, write_events
-from tagreplay import Spam
+from tagreplay import Erase, Spam
+from tagreplay.live_time import Incoming
+from tagreplay_streams.bridge import inbox
 from tagreplay_streams.bridge.merge import Lane, Merge
 from tagreplay_streams.bridge.service import BridgeSettings, Status, run_through_outages
 
@@ -88,6 +90,19 @@ def test_dead_letters_are_fed_in_again_and_undo_nothing_newer(topics):
         found = [(event.resource, event.private) for event in topics.events()]
         assert found == [("r1", True), ("r0", False), ("r2", False)]
         assert topics.count("dead-letters") == letters
+
+
+@pytest.mark.parametrize("seen", [True, False])
+def test_an_erased_row_stays_erased_over_a_restart(topics, seen):
+    topics.broker.create({"in": 1, "inbox": 1})
+    topics.write("in", [encoded(change("c", 100, None, bookmark()))] * seen)
+    topics.write("inbox", [inbox.encode(Incoming(Erase(200, "7"), True))])
+    bridge(topics, BOOKMARKS)
+    new = bookmark(id=2, url="new", created=310)
+    changes = change("u", 300, None, bookmark(tags="c")), change("c", 310, None, new)
+    topics.write("in", map(encoded, changes))
+    assert bridge(topics, BOOKMARKS).dropped["erased"] == 1
+    assert [event.time for event in topics.events()] == [*[100] * seen, 200, 310]
 
 
 def test_a_check_shows_the_latest_records_and_writes_nothing(tmp_path, topics):

@@ -376,3 +376,50 @@ def test_a_silent_database_holds_back_none_of_its_snapshot():
     rows = [bookmark(id=day, url=f"r{day}", created=day * 86400) for day in (1, 2, 9)]
     site.write(*(change("r", 1e7, after=row) for row in rows), stamp=1e7)
     assert len(site.release(site.merge.horizon(busy=[], now=1e7))) == 3
+
+
+def erased(site, time=200):
+    site.release()
+    site.pipeline.feed(site.join.events([Erase(time, "7")], site.merge.time))
+    return site
+
+
+@pytest.mark.parametrize("seen", [True, False])
+@pytest.mark.parametrize("time", ["created", "changed"])
+def test_no_change_brings_an_erased_row_back(seen, time):
+    site = erased(Site(source({"time": time}, where="!gone")).write(*[CREATED] * seen))
+    site.rows.take_writes()
+    for at, edit in enumerate([{}, {"gone": True}, {"owner": 8}, {"tags": 5, "shared": 0}], 300):
+        site.write(change("u", at, None, bookmark(changed=at, **edit)))
+    old = bookmark(changed=100)
+    site.write(change("r", 310, None, old), change("d", 311, old))
+    site.write(change("c", 311, None, old | {"id": 2}), change("d", 312, old | {"id": 3}))
+    assert site.release() == []
+    assert not any(b"user" in row for row in site.rows.take_writes().values())
+
+
+def test_rows_made_after_an_erasure_count_even_if_it_comes_again():
+    site = erased(Site(BOOKMARKS).write(CREATED))
+    new = bookmark(created=300, tags="c")
+    assert site.write(change("c", 300, None, new)).post() == ("c", True)
+    erased(site).write(change("u", 310, None, new | {"shared": False}))
+    assert site.post() == ("c", False)
+
+
+def test_an_erased_user_of_a_join_starts_afresh():
+    write = table_of(site := shipped("linkding"), "bookmarks_")
+    saved = {"owner_id": 7, "title": "Rye", "shared": True, "date_added": 100_000_000}
+    write("userprofile", "c", 90, id=40, user_id=7, enable_sharing=True)
+    write("tag", "c", 90, id=1, name="bread", owner_id=7)
+    write("bookmark", "c", 100, id=1, url="r", **saved)
+    erased(site).rows.take_writes()
+    write("bookmark", "u", 300, id=1, url="r", **saved)
+    write("bookmark_tags", "c", 301, id=1, bookmark_id=1, tag_id=1)
+    write("tag", "u", 302, id=1, name="bread", owner_id=7)
+    write("tag", "r", 303, id=9, name="bread", owner_id=7)
+    assert (site.release(), +site.dropped) == ([], {"erased": 4})
+    assert not any(b"bread" in row or b"Rye" in row for row in site.rows.take_writes().values())
+    write("bookmark", "c", 400, id=2, url="s", **saved | {"date_added": 400_000_000})
+    write("tag", "c", 400, id=2, name="oven", owner_id=7)
+    write("bookmark_tags", "c", 400, id=2, bookmark_id=2, tag_id=2)
+    assert (site.post(), site.post(resource="s")) == (None, ("oven", True))

@@ -32,19 +32,20 @@ class Join:
         events: list[Event] = []
         for time, together in groupby(items, _time):
             touched: dict[Subject, float] = {}  # with the database's time
-            erased = []
+            erasures = []
             for item in together:
                 if isinstance(item, RowChange):
                     for subject in self._apply(item):
                         touched[subject] = max(item.changed, touched.get(subject, item.changed))
                 else:
                     events.append(item)
-                    erased += [item.user] * (type(item) is Erase)
+                    if type(item) is Erase:
+                        erasures.append(item)
             for subject, changed in touched.items():
                 if event := self._event(subject, time if time > -math.inf else reached, changed):
                     events.append(event)
-            for user in erased:
-                self._erase(user)
+            for erasure in erasures:
+                self._erase(erasure, reached)
         return sorted(events, key=_time)
 
     def _apply(self, change: RowChange) -> list[Subject]:
@@ -53,6 +54,10 @@ class Join:
         place = change.record.partition, change.record.offset
         if change.retried and stored and stored.place[0] == place[0] and stored.place > place:
             self._dropped["superseded"] += 1
+            return []
+        if self._is_erased(change, stored):
+            self._dropped["erased"] += 1
+            self._forget(change.key, Row(place=place, erased=change.op != "d"))
             return []
         if change.known_only and stored and not stored.kind:
             row = None
@@ -75,9 +80,10 @@ class Join:
     def _stored(self, change: RowChange) -> Row | None:
         """The row before the change. If keys prove not to be unique, each post keeps its own."""
         stored = self._rows.get(change.key)
-        if stored is None or stored.subject is None:
-            return stored
-        if change.op == "c" and change.row and change.row.subject not in (None, stored.subject):
+        if stored is None:
+            return None
+        new = change.row.subject if change.row and change.op == "c" else None
+        if stored.subject and new not in (None, stored.subject):
             self._rows.put(key_of("displaced", change.key, *stored.subject), stored)
             return None
         if change.old not in (None, stored.subject):
@@ -163,12 +169,36 @@ class Join:
     def _referred(self, row: Row, table: str) -> dict[str, Any]:
         return (self._rows.get(key_of(table, row.fields[table])) or Row()).fields
 
-    def _erase(self, user: str) -> None:
-        """Empty rows stay, so that the deletes which follow an erasure give no events."""
-        for key, row in self._rows.linked("user", user):
-            for part, tagging in self._rows.linked("post", key):
-                self._rows.put(part, Row(place=tagging.place))
-            self._rows.put(key, Row(place=row.place))
+    def _erase(self, erasure: Erase, reached: float) -> None:
+        """As in the engine, a late one applies now, unless an earlier one covers it."""
+        earlier = self._rows.get(own := _erasure_key(erasure.user))
+        if earlier is None or erasure.time > earlier.time:
+            self._rows.put(own, Row(time=max(erasure.time, reached)))
+            for key, row in self._rows.linked("user", erasure.user):
+                self._forget(key, Row(place=row.place, erased=True))
+
+    def _forget(self, key: bytes, empty: Row) -> None:
+        for part, tagging in self._rows.linked("post", key):
+            self._rows.put(part, Row(place=tagging.place, erased=True))
+        self._rows.put(key, empty)
+
+    def _is_erased(self, change: RowChange, stored: Row | None) -> bool:
+        """Whether the row is from before its user's erasure. Its changes would bring it back."""
+        if stored and (stored.kind or (stored.erased and change.op != "c")):
+            return stored.erased
+        fields = change.row.fields if change.row else change.old.fields() if change.old else {}
+        if "post" in fields:
+            post = self._rows.get(key_of("post", fields["post"]))
+            return bool(post and post.erased)
+        erasure = self._rows.get(_erasure_key(fields["user"])) if fields.get("user") else None
+        if erasure is None:
+            return False
+        # An update of a row that never passed here is of an old one, whatever its time says.
+        return change.created <= erasure.time or (stored is None and change.op == "u")
+
+
+def _erasure_key(user: str) -> bytes:
+    return key_of("", "erasure", user)
 
 
 def _merged(row: Row, stored: Row | None, unavailable: frozenset[str]) -> Row:

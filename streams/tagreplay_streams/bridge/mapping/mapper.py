@@ -10,6 +10,7 @@ import msgspec
 
 from tagreplay.errors import InputError, quoted
 from tagreplay.events import MAX_TAG, Membership, Post, RawEvent, missing_field, parse_event
+from tagreplay.times import parse_time
 from tagreplay_producers.kafka.clients import Content, Record
 from tagreplay_streams.bridge.mapping import debezium
 from tagreplay_streams.bridge.mapping.debezium import Change, Columns
@@ -41,8 +42,8 @@ class Mapper:
         self._decode = avro() if source.format == "avro" else parse_json
         self._table = source.table or source.topic
         self._is_canonical = source == SourceTopic(source.topic)
-        self._has_rows = bool(source.debezium or source.key or source.table)
-        self._has_rows |= "audience" in source.fields
+        self.is_joined = bool(source.table) or "audience" in source.fields
+        self.has_rows = self.is_joined or source.debezium or bool(source.key)
         self._unwraps = source.debezium or not self._reader.reads("payload")
 
     def canonical(self, records: Sequence[Content]) -> list[RawEvent] | None:
@@ -67,7 +68,7 @@ class Mapper:
         document = debezium.unwrapped(document) if self._unwraps else document
         if not isinstance(document, dict):
             raise InputError("not an object")
-        if debezium.is_flattened(document) or (self._has_rows and not self._source.debezium):
+        if debezium.is_flattened(document) or (self.has_rows and not self._source.debezium):
             change = debezium.flattened(document, record)
         elif self._source.debezium:
             change = debezium.enveloped(document, record)
@@ -100,7 +101,7 @@ class Mapper:
         """It deletes what its key names, right after the record before it."""
         key = self._key(record)
         old = self._subject(key) if isinstance(key, dict) else None
-        if self._has_rows and (identity := self._identity(key, {})):
+        if self.has_rows and (identity := self._identity(key, {})):
             changed = min(record.timestamp / 1000, latest)
             return [RowChange(time, changed, identity, record, old=old, unknown="tombstone")]
         return "tombstone" if old is None else [old.undoing(time)]
@@ -140,14 +141,15 @@ class Mapper:
         made.unavailable = unavailable = frozenset(self._reader.depending_on(change.unavailable))
         fields = self._reader.fields(after, made.record.timestamp / 1000, unavailable)
         if kind in JOINED:
-            made.row = Row(kind, _joined_fields(fields, unavailable))
+            made.row = Row(kind, _joined_fields(fields))
             if change.initial:  # it is there before every post
                 made.time = -math.inf
-            elif (
-                change.op != "u" and kind != "tagging"
-            ):  # and this before the post that it came with
-                made.time -= SETTLING
+            elif change.op != "u" and kind != "tagging":
+                made.time -= SETTLING  # before the post that it came with
+            made.created = made.time
             return
+        with suppress(InputError):
+            made.created = parse_time(fields.get("time"))
         # A row's own time is that of its creation. A post and its taggings need one clock.
         if change.op == "u" or (self._source.table and change.op != "r"):
             fields["time"] = change.time
@@ -206,9 +208,9 @@ class Mapper:
         return key_of(self._table, *found) if any(each is not None for each in found) else None
 
 
-def _joined_fields(fields: Fields, unavailable: frozenset[str]) -> Fields:
+def _joined_fields(fields: Fields) -> Fields:
     found: Fields = {"private": bool(fields["private"])}
-    for name in (fields.keys() | unavailable - {"name"}) & {"post", "tag", "name", "user"}:
+    for name in fields.keys() & {"post", "tag", "name", "user"}:
         found[name] = _text(fields.get(name))
         if found[name] is None and name != "user":
             raise InputError(f"{fields['type']}: `{name}` is missing")

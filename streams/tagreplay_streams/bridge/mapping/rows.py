@@ -4,6 +4,7 @@ They are in a temporary SQLite database, for its indexes. The `rows` topic holds
 """
 
 import hashlib
+import math
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ class Row(Struct, array_like=True):
     fields: dict[str, Any] = {}
     time: float = 0.0  # of its last change
     place: tuple[int, int] = (0, -1)  # that change's partition and offset
+    erased: bool = False  # it is gone here, though the table may still have it
 
     @property
     def subject(self) -> Subject | None:
@@ -79,6 +81,7 @@ class RowChange:
     record: Record
     row: Row | None = None  # None removes it
     op: str = "d"  # as in `debezium.Change`
+    created: float = -math.inf  # the row's own time, if it is known
     unavailable: frozenset[str] = frozenset()  # fields that stay as they were
     known_only: bool = False  # `where` cannot be read, so its last answer holds
     retried: bool = False  # it was a dead letter, and later changes may have passed it

@@ -11,7 +11,7 @@ from tagreplay.errors import SettingsError
 JOINED = {
     "tagging": {"post", "tag", "name"},
     "tag": {"name", "user", "private"},
-    "audience": {"user", "private"},
+    "audience": {"private"},
 }
 
 
