@@ -1,16 +1,14 @@
 """`tagreplay bridge`."""
 
 import json
-from collections.abc import Mapping
 from contextlib import ExitStack
 
-from tagreplay.errors import InputError, SettingsError
+from tagreplay.errors import SettingsError
 from tagreplay.events import Router
 from tagreplay.times import parse_duration
 from tagreplay_cli.settings import Settings
 from tagreplay_cli.wiring import kafka, running
 from tagreplay_consumers.reports.terminal import Terminal
-from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.publish import PLAIN_TOPICS
 from tagreplay_streams.bridge.check import check_sources
 from tagreplay_streams.bridge.mapping.mapper import Decoder, Mapper
@@ -24,8 +22,6 @@ def run_bridge(settings: Settings) -> None:
     broker, site = kafka.broker(settings), _site(settings)
     sources = given or [SourceTopic(broker.topic(name)) for name in PLAIN_TOPICS]
     mappers = {source.topic: Mapper(source, lambda: _avro(settings)) for source in sources}
-    if settings.check:
-        return _check(broker, mappers, site, settings.check)
     options = BridgeSettings(
         broker,
         mappers,
@@ -36,6 +32,10 @@ def run_bridge(settings: Settings) -> None:
         until_end=settings.until_end,
         retry=settings.retry_dead_letters,
     )
+    if settings.check:
+        for line in check_sources(options, settings.check):
+            print(json.dumps(line))
+        return
     running.keep_until_exit(status := Status())
     with Terminal() as terminal, ExitStack() as stack:
         stop = stack.enter_context(running.stop_requests())
@@ -50,16 +50,6 @@ def run_bridge(settings: Settings) -> None:
             service.start(stack, terminal, [own, lost], ready=lambda: status.ready)
         run_through_outages(options, status, stop.is_set)
         terminal.note(f"{status.events:,} events in all; {status.rejected:,} dead letters.")
-    return None
-
-
-def _check(broker: Broker, mappers: Mapping[str, Mapper], site: Router | None, count: int) -> None:
-    refused = 0
-    for outcome in check_sources(broker, mappers, site, count):
-        refused += "dead_letter" in outcome
-        print(json.dumps(outcome))
-    if refused:
-        raise InputError(f"{refused:,} of these records would be dead letters")
 
 
 def _site(settings: Settings) -> Router | None:

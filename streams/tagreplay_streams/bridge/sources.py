@@ -27,7 +27,6 @@ _MOST_BUFFERED = 20_000  # beyond it, only the partitions that hold the others u
 _METADATA_SECONDS = 0.5  # a new partition is seen well within the least time that makes one idle
 _NEW_TOPIC_SECONDS = 5
 _log = logging.getLogger("tagreplay.bridge")
-_time = attrgetter("time")
 
 
 class Sources:
@@ -124,8 +123,8 @@ class Sources:
         if not records:
             return
         latest, lane, mapper = latest_time(), self.merge.lanes[place], self._mappers.get(place[0])
-        events: Any = mapper and mapper.canonical(records)
-        if events and max(map(_time, events)) <= latest and Request not in set(map(type, events)):
+        events: Any = mapper and mapper.canonical(records, latest)
+        if events and Request not in set(map(type, events)):
             offsets, stamps = (
                 np.fromiter(map(attrgetter(name), records), np.int64, len(records))
                 for name in ("offset", "timestamp")

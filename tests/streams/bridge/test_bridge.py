@@ -6,7 +6,7 @@ import math
 import pytest
 
 from bridging import BOOKMARKS, bookmark, bridge, change, encoded
-from support import SIX, finish, post, random_events, results, run, view, write_events
+from support import ROOT, SIX, finish, post, random_events, results, run, view, write_events
 from tagreplay import Erase, Spam
 from tagreplay.live_time import Incoming
 from tagreplay_streams.bridge import inbox
@@ -115,6 +115,38 @@ def test_a_check_shows_the_latest_records_and_writes_nothing(tmp_path, topics):
     assert bad["dead_letter"].startswith("not JSON")
     own = [name for name in topics.broker.partition_counts() if topics.broker.prefix in name]
     assert own == [topics.broker.topic("in")]
+
+
+def test_a_check_shows_joined_posts_and_names_misspelt_columns(tmp_path, topics):
+    saved = {"owner_id": 7, "title": "Rye", "description": None, "shared": True, "date_added": 0}
+    tables = {
+        "userprofile": [(1, {"user_id": user, "enable_sharing": True}) for user in (7, 8)],
+        "tag": [(2, {"name": name, "owner_id": 7}) for name in ("bread", "oven", "unused")],
+        "bookmark": [(100, {"url": "r", **saved}), (200, {"url": "s", **saved})],
+        "bookmark_tags": [(200, {"bookmark_id": 1, "tag_id": tag}) for tag in (0, 1)],
+    }
+    topics.broker.create(dict.fromkeys(tables, 1))
+    for table, rows in tables.items():
+        changes = (change("c", at, None, {"id": n, **row}) for n, (at, row) in enumerate(rows))
+        topics.write(table, map(encoded, changes))
+    shipped = (ROOT / "deploy/bridge/linkding.toml").read_text()
+    right, config = (
+        shipped.replace("linkding.public.bookmarks_", topics.broker.prefix),
+        tmp_path / "c",
+    )
+    check = "bridge", "--config", config, "--check", 1, *topics.options
+
+    config.write_text(right)
+    *records, last = map(json.loads, run(*check).stdout.splitlines())
+    assert len(records) == 4
+    joined = post(200, "7", "s", "bread oven", title="Rye", private=False, append=True)
+    assert last == {"writes": joined}
+
+    config.write_text(right.replace('"title"', '"titel"').replace("!shared", "!public"))
+    said = run(*check, status=1).stderr
+    assert "`title` reads 'titel', which no record has (nearest: 'title')" in said
+    assert "`private` reads 'public'" in said
+    assert said.count("which no record has") == 2
 
 
 def test_foreign_topic_with_bad_late_and_redelivered_records(tmp_path, topics):

@@ -35,7 +35,8 @@ class Site:
     """The mappers, the merge and the join, in front of an engine."""
 
     def __init__(self, *sources):
-        sources = read_sources([{"topic": "t", **source} for source in sources])
+        named = [{"topic": "t" * size, **each} for size, each in enumerate(sources, 1)]
+        sources = read_sources(named)
         self.mappers = {each.topic.rpartition(".")[2]: Mapper(each, None) for each in sources}
         self.merge, self.letters, self.dropped, self.rows = Merge(5), [], Counter(), Rows()
         self.merge.lanes = {(topic, 0): Lane(0, 0) for topic in self.mappers}
@@ -127,6 +128,55 @@ def test_only_a_readable_yes_is_public(after, shared):
     assert after(change("c", 100, None, row)) == ("a b", False)
     assert after(CREATED, change("u", 160, None, row)) == ("a b", False)
     assert after(row, settings=source(debezium=False)) == ("a b", False)
+
+
+@pytest.mark.parametrize("debezium", [False, True])
+@pytest.mark.parametrize(
+    ("mapping", "columns"),
+    [
+        ({"private": "is_lockd || `false`"}, {"is_locked": True}),
+        ({"private": "not_null(isLocked, `false`)"}, {"is_locked": True}),
+        ({"private": "locked || `false`"}, {"is_private": True}),
+        ({"private": "meta.lockd_at != null"}, {"meta": {"locked_at": 5}}),
+        ({"private": "from_json(meta).lockd || `false`"}, {"meta": '{"locked": true}'}),
+        ({"private": "to_string(acess) == 'own'"}, {"access": "own"}),
+        ({"hidden": "is_lockd"}, {"is_locked": True}),
+        ({"where": "!is_lockd"}, {"is_locked": True}),
+        ({"where": "acess != 'own'"}, {"access": "own"}),
+    ],
+)
+def test_a_misspelt_column_makes_nothing_public(caplog, debezium, mapping, columns):
+    fields, row = dict(mapping), bookmark(**columns)
+    where = fields.pop("where", None)
+    site = Site(source(fields, debezium=debezium, where=where))
+    assert site.write(change("c", 100, None, row) if debezium else row).post() == ("a b", False)
+    assert "has no column" in caplog.text
+
+
+def test_a_flag_may_be_absent_from_an_event_but_not_from_a_table(after):
+    optional = {"private": "locked || `false`"}
+    assert after(bookmark(), settings=source(optional, debezium=False)) == ("a b", True)
+    assert after(CREATED, settings=source(optional)) == ("a b", False)
+    null = change("c", 100, None, bookmark(locked=None))
+    assert after(null, settings=source(optional)) == ("a b", True)
+
+
+@pytest.mark.parametrize(
+    ("edit", "result"),
+    [({}, ("a b", True)), ({"shared": False}, ("a b", False)), ({"gone": True}, None)],
+)
+def test_an_unchanged_large_column_hides_no_change_beside_it(after, edit, result):
+    where = "!gone && (meta.listed || `false`)"
+    settings = source({"private": "!shared || contains(tags, '.')"}, where=where)
+    created = change("c", 100, None, bookmark(meta={"listed": True}))
+    update = change("u", 160, None, bookmark(tags=TOASTED, meta=TOASTED, **edit))
+    assert after(created, update, settings=settings) == result
+
+
+def test_a_change_from_the_future_cannot_outrank_later_ones(after):
+    plain = {"type": "post", "time": 100, "user": "7", "resource": "r", "tags": ["a"]}
+    private = plain | {"time": 160, "private": True}
+    assert after(plain | {"modified": 2e9, "private": False}, private, settings={}) == ("a", False)
 
 
 def test_where_knows_the_same_flags(after):
@@ -319,9 +369,11 @@ def test_discourse():
         ([{"type": "tagging", "fields": {"post": "p", "name": "n"}}], "without the field `tags`"),
         ([{"type": "tag", "fields": {"label": "n"}}], "has no field `label`"),
         ([source({"audience": "a"})], "needs a source of type audience"),
+        ([BOOKMARKS, {"type": "audience", "fields": {"private": "p"}}], "no source has the field"),
+        ([source({"privat": "p"})], "has no field `privat`. The nearest is `private`"),
     ],
 )
-def test_a_join_that_lacks_a_part_is_refused(sources, message):
+def test_an_unknown_field_or_a_join_that_lacks_a_part_is_refused(sources, message):
     with pytest.raises(SettingsError, match=message):
         Site(*sources)
 

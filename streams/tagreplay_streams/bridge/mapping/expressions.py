@@ -1,6 +1,7 @@
 """JMESPath, with the truth values of databases. To JMESPath itself, `0` and `"f"` are true."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import jmespath
@@ -13,6 +14,7 @@ from tagreplay.errors import InputError
 from tagreplay.nesting import TOO_DEEP, too_deep
 
 Node = Any  # of JMESPath's syntax tree
+Lookup = tuple[str, Mapping[str, Any]]  # a name, and the object in which it is sought
 _FLAGS = {
     **dict.fromkeys(("1", "t", "true", "y", "yes", "on"), True),
     **dict.fromkeys(("0", "f", "false", "n", "no", "off"), False),
@@ -42,7 +44,29 @@ class _Functions(functions.Functions):
         return None if text is None else parse_json(text)
 
 
-_visit: Any = TreeInterpreter(Options(custom_functions=_Functions())).visit
+_OPTIONS = Options(custom_functions=_Functions())
+_visit: Any = TreeInterpreter(_OPTIONS).visit
+
+
+class _Tracer(TreeInterpreter):
+    def __init__(self) -> None:
+        super().__init__(_OPTIONS)
+        self.lookups: list[Lookup] = []
+
+    def visit_field(self, node: Node, value: Any) -> Any:
+        if not isinstance(value, dict) or _is_null(node):
+            return None
+        self.lookups.append((node["value"], value))
+        return value.get(node["value"])
+
+    def visit_or_expression(self, node: Node, value: Any) -> Any:
+        """Both sides, whatever the first says."""
+        left, right = (self.visit(part, value) for part in node["children"])
+        return left or right
+
+    def visit_and_expression(self, node: Node, value: Any) -> Any:
+        left, right = (self.visit(part, value) for part in node["children"])
+        return left and right
 
 
 class Expression:
@@ -54,27 +78,39 @@ class Expression:
     def value(self, row: Mapping[str, Any]) -> Any:
         return row.get(self._column) if self._column else self._value(self._tree, row)
 
-    def holds(self, row: Mapping[str, Any]) -> bool:
-        return bool(self._truth(self._tree, row, strict=False))
+    def lookups(self, row: Mapping[str, Any]) -> list[Lookup]:
+        """The names that it reads, at any depth."""
+        tracer: Any = _Tracer()
+        with suppress(InputError, JMESPathError, RecursionError, TypeError):
+            tracer.visit(self._tree, row)
+        return list(tracer.lookups)
 
-    def flag(self, row: Mapping[str, Any]) -> bool | None:
-        """None if the answer rests on a value that is missing, or not of the expected kind."""
+    def holds(self, row: Mapping[str, Any]) -> bool:
+        return bool(self._truth(self._tree, row, (), strict=False))
+
+    def flag(self, row: Mapping[str, Any], unknown: Collection[str] = ()) -> bool | None:
+        """None if the answer rests on a value that is missing, `unknown`, or of another kind."""
         try:
-            return self._truth(self._tree, row, strict=True)
+            return self._truth(self._tree, row, unknown, strict=True)
         except InputError:
             return None
 
-    def _truth(self, node: Node, row: Mapping[str, Any], *, strict: bool) -> bool | None:
+    def _truth(
+        self, node: Node, row: Mapping[str, Any], unknown: Collection[str], *, strict: bool
+    ) -> bool | None:
         kind, parts = node["type"], node["children"]
+        is_known = not unknown or all(name not in unknown for name in _names(node))
         if kind == "not_expression":
-            inner = self._truth(parts[0], row, strict=strict)
+            inner = self._truth(parts[0], row, unknown, strict=strict)
             return None if inner is None else not inner
         if kind in ("or_expression", "and_expression"):
             decisive = kind == "or_expression"
             if decisive and parts[1]["type"] == "literal" and self._value(parts[0], row) is None:
-                return as_flag(parts[1]["value"])  # a default
-            sides = {self._truth(part, row, strict=strict) for part in parts}
+                return as_flag(parts[1]["value"]) if is_known else None  # a default
+            sides = {self._truth(part, row, unknown, strict=strict) for part in parts}
             return decisive if decisive in sides else None if None in sides else not decisive
+        if not is_known:
+            return None
         if kind == "comparator":
             values = [self._value(part, row) for part in parts]
             if any(map(_is_null, parts)):

@@ -1,18 +1,20 @@
 """From a row's columns to an event's fields."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from jmespath.exceptions import JMESPathError
 
-from tagreplay.errors import InputError, SettingsError
+from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import MAX_BODY
-from tagreplay_streams.bridge.mapping.debezium import Columns
+from tagreplay.privacy import says_private
+from tagreplay_streams.bridge.mapping.debezium import Columns, is_flattened
 from tagreplay_streams.bridge.mapping.expressions import Expression, as_flag, parse_json
-from tagreplay_streams.bridge.mapping.settings import SourceTopic
+from tagreplay_streams.bridge.mapping.settings import JOINED, SourceTopic
+from tagreplay_streams.bridge.mapping.spelling import MISSPELT, nearest
 
 Fields = dict[str, Any]
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -29,10 +31,21 @@ class FieldReader:
             self.key = Expression(source.key) if source.key else None
         except (JMESPathError, RecursionError) as error:
             raise SettingsError(f"source {source.topic}: {error}") from None
+        # What may keep a post from the public. `hidden` may be a flag.
+        guards = self.paths.get("private"), self.paths.get("hidden"), self.where
+        self._guards = [*filter(None, guards)] if source.type in (None, "post", *JOINED) else []
+        self._guarding = {name for path in self._guards for name in path.columns}
 
     def reads(self, column: str) -> bool:
         paths = *self.paths.values(), self.where, self.key
         return any(column in path.columns for path in paths if path)
+
+    def lookups(self, row: Columns, key: Columns) -> Iterator[tuple[str, str, Columns]]:
+        """Each name that the mapping reads, after its setting and before the object it is in."""
+        paths = {"where": self.where, "key": self.key, **(self.paths if self.wants(row) else {})}
+        for setting, path in paths.items():
+            for lookup in path.lookups({**row, **key} if path is self.key else row) if path else ():
+                yield setting, *lookup
 
     def wants(self, row: Columns) -> bool:
         return self.where is None or self.where.holds(row)
@@ -54,6 +67,8 @@ class FieldReader:
 
     def is_private(self, row: Columns) -> bool | None:
         """None if nothing is said of it. What cannot be read is private."""
+        if misspelling := self._misspelling(row):
+            return self._unreadable(misspelling)
         if path := self.paths.get("private"):
             flag = path.flag(row)
         else:
@@ -61,13 +76,9 @@ class FieldReader:
             if self.paths or not said or said[0] is None:
                 return None
             flag = as_flag(said[0])
-        if flag is None and not self._warned:
-            self._warned = True
-            _log.warning(
-                "%s has a record whose `private` is neither true nor false. All such are private.",
-                self._source.topic,
-            )
-        return flag is not False
+        if flag is None:
+            return self._unreadable("whose `private` is neither true nor false")
+        return flag
 
     def fields(self, row: Columns, stamp: float, without: Collection[str] = ()) -> Fields:
         """`stamp` serves if no time is mapped."""
@@ -98,6 +109,27 @@ class FieldReader:
         if isinstance(body := fields.get("body"), str):
             fields["body"] = body[:MAX_BODY]
         return fields
+
+    def _misspelling(self, row: Columns) -> str | None:
+        """How a column that guards privacy is absent, unless it may simply be optional."""
+        for path in self._guards:
+            for name, among in path.lookups(row):
+                if name in among:
+                    continue
+                others = frozenset(among.keys() - self._guarding)
+                flags = (other for other in others if says_private(other.lower(), among[other]))
+                if meant := nearest(name, others, MISSPELT) or min(flags, default=None):
+                    return f"that has no column {quoted(name)}, but {quoted(meant)}"
+                is_table = among is row and (self._source.debezium or is_flattened(row))
+                if is_table and path is self.paths.get("private"):  # its rows have every column
+                    return f"that has no column {quoted(name)}"
+        return None
+
+    def _unreadable(self, cause: str) -> bool:
+        if not self._warned:
+            _log.warning("%s has a record %s. All such are private.", self._source.topic, cause)
+        self._warned = True
+        return True
 
     def _has_null_tags(self, fields: Fields, row: Columns) -> bool:
         """A null column holds no tags. One that does not exist is a fault of the mapping."""

@@ -16,6 +16,7 @@ from tagreplay_producers.kafka.clients import Record
 from tagreplay_streams.bridge.mapping.rows import Row, RowChange, Rows, Subject, key_of
 
 _time = attrgetter("time")
+_KEPT_BY_EDITS = {"title": "", "body": "", "categories": ()}  # so a null must become empty
 
 
 class Join:
@@ -203,6 +204,6 @@ def _erasure_key(user: str) -> bytes:
 
 def _merged(row: Row, stored: Row | None, unavailable: frozenset[str]) -> Row:
     old = stored.fields if stored else {}
-    cleared = {name: "" for name in ("title", "body") if name in old}  # or the edit would keep it
+    cleared = {name: empty for name, empty in _KEPT_BY_EDITS.items() if name in old}
     kept = {name: old[name] for name in unavailable & old.keys()}
     return Row(row.kind, cleared | row.fields | kept)

@@ -1,8 +1,9 @@
 """From a record to events, or to changes of the rows that posts are made of. It keeps no state."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -46,12 +47,14 @@ class Mapper:
         self.has_rows = self.is_joined or source.debezium or bool(source.key)
         self._unwraps = source.debezium or not self._reader.reads("payload")
 
-    def canonical(self, records: Sequence[Content]) -> list[RawEvent] | None:
-        """One event for each record, if all need no conversion. Their times are not checked."""
+    def canonical(self, records: Sequence[Content], latest: float) -> list[RawEvent] | None:
+        """One event for each record, if all are sound and need no conversion."""
         if self._is_canonical:
             with suppress(msgspec.DecodeError, UnicodeError, RecursionError, TypeError):  # a null
                 events = list(map(_canonical, map(attrgetter("value"), records)))
-                return None if any(map(missing_field, events)) else events
+                modified = filter(None, map(getattr, events, repeat("modified"), repeat(None)))
+                newest = max(max(map(attrgetter("time"), events)), max(modified, default=0))
+                return None if newest > latest or any(map(missing_field, events)) else events
         return None
 
     def items(self, record: Record, previous: float | None, latest: float) -> list[Item] | str:
@@ -62,18 +65,10 @@ class Mapper:
         stamp = record.timestamp / 1000
         if record.value is None:
             return self._tombstone(record, stamp if previous is None else previous, latest)
-        if (events := self.canonical([record])) and events[0].time <= latest:
+        if events := self.canonical([record], latest):
             return [*events]
-        document = self._decode(record.value)
-        document = debezium.unwrapped(document) if self._unwraps else document
-        if not isinstance(document, dict):
-            raise InputError("not an object")
-        if debezium.is_flattened(document) or (self.has_rows and not self._source.debezium):
-            change = debezium.flattened(document, record)
-        elif self._source.debezium:
-            change = debezium.enveloped(document, record)
-        else:
-            return self._event(document, stamp, None, latest)
+        if not isinstance(change := self._content(record), Change):
+            return self._event(change, stamp, None, latest)
         if not 0 <= change.time <= latest:
             change = change._replace(time=min(stamp, latest))
         names = self._reader.names(change.after or change.before or {})
@@ -82,6 +77,22 @@ class Mapper:
         if change.after is None:
             return "filtered out"  # views and requests are not taken back
         return self._event(change.after, stamp, change.time if change.op == "u" else None, latest)
+
+    def lookups(self, record: Record) -> Iterator[tuple[str, str, Columns]]:
+        """As `FieldReader`'s. A delete has none, as it may lack most columns."""
+        content = None if record.value is None else self._content(record)
+        if row := content.after if isinstance(content, Change) else content:
+            key = self._key(record) if self._source.key else None
+            yield from self._reader.lookups(row, key if isinstance(key, dict) else {})
+
+    def _content(self, record: Record) -> Change | Columns:
+        document = self._decode(record.value or b"")
+        document = debezium.unwrapped(document) if self._unwraps else document
+        if not isinstance(document, dict):
+            raise InputError("not an object")
+        if debezium.is_flattened(document) or (self.has_rows and not self._source.debezium):
+            return debezium.flattened(document, record)
+        return debezium.enveloped(document, record) if self._source.debezium else document
 
     def _event(
         self, row: Columns, stamp: float, time: float | None, latest: float
@@ -119,9 +130,13 @@ class Mapper:
             return [made]
         try:
             where = self._reader.where
-            made.known_only = bool(where and where.columns & change.unavailable)
-            if not (made.known_only or self._reader.wants(after)):
+            if where and where.columns & change.unavailable:
+                wanted = where.flag(after, change.unavailable)
+            else:
+                wanted = self._reader.wants(after)
+            if wanted is False:
                 return [made]
+            made.known_only = wanted is None
             self._fill(made, change, after, kind, latest)
         except InputError as error:
             if subject := self._private_subject(after):
@@ -140,6 +155,9 @@ class Mapper:
         """Give the change its new row, and its time."""
         made.unavailable = unavailable = frozenset(self._reader.depending_on(change.unavailable))
         fields = self._reader.fields(after, made.record.timestamp / 1000, unavailable)
+        private = self._reader.paths.get("private")
+        if private and "private" in unavailable and private.flag(after, change.unavailable):
+            made.unavailable = unavailable = unavailable - {"private"}  # other columns decide it
         if kind in JOINED:
             made.row = Row(kind, _joined_fields(fields))
             if change.initial:  # it is there before every post

@@ -1,11 +1,13 @@
 """The `[[sources]]` tables of the settings file."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct
 
 from tagreplay.errors import SettingsError
+from tagreplay.events import RawEvent
+from tagreplay_streams.bridge.mapping.spelling import nearest
 
 # The tables that are joined to posts, and the fields that their rows may have.
 JOINED = {
@@ -13,6 +15,7 @@ JOINED = {
     "tag": {"name", "user", "private"},
     "audience": {"private"},
 }
+_EVENT_FIELDS = {name for kind in get_args(RawEvent) for name in kind.__struct_fields__}
 
 
 class SourceTopic(Struct, forbid_unknown_fields=True):
@@ -47,19 +50,19 @@ def read_sources(tables: list[dict[str, Any]]) -> list[SourceTopic]:
         raise SettingsError(f"sources: {error}") from None
     if len({source.topic for source in sources}) < len(sources):
         raise SettingsError("sources: a topic is named twice")
-    joined = [source.table for source in sources]
     for source in sources:
-        if fault := _fault(source, joined):
+        if fault := _fault(source, sources):
             raise SettingsError(f"source {source.topic}: {fault}")
     return sources
 
 
-def _fault(source: SourceTopic, joined: list[str | None]) -> str | None:
-    table, fields = source.table, source.fields.keys()
+def _fault(source: SourceTopic, sources: list[SourceTopic]) -> str | None:
+    table, fields, joined = source.table, source.fields.keys(), [each.table for each in sources]
     if table and joined.count(table) > 1:
         return f"a join takes only one source of type {table}"
-    if table in JOINED and (unknown := fields - JOINED[table]):
-        return f"a {table} has no field `{min(unknown)}`, only {', '.join(sorted(JOINED[table]))}"
+    known = frozenset(JOINED.get(table or "", {"type", "audience", *_EVENT_FIELDS}))
+    if name := min(fields - known, default=None):  # a misspelt `private` would publish all posts
+        return f"its type has no field `{name}`. The nearest is `{nearest(name, known)}`"
     if table == "post" and "tagging" not in joined:
         return "it needs the field `tags`, or a source of type tagging"
     if table == "tagging" and "post" not in joined:
@@ -72,4 +75,6 @@ def _fault(source: SourceTopic, joined: list[str | None]) -> str | None:
     for reference in "tag", "audience":
         if reference in fields and reference not in joined:
             return f"its field `{reference}` needs a source of type {reference}"
+        if table == reference and not any(reference in each.fields for each in sources):
+            return f"no source has the field `{reference}`, so it would have no effect"
     return None
