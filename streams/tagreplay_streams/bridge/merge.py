@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import ArrayLike, NDArray
 
 from tagreplay.events import Event
@@ -43,22 +42,10 @@ class Position(Struct):
     retried: int = 0  # the dead letters before this offset were fed in again
 
 
-@dataclass
-class Lane:
-    """One source partition. Its fields are those of its `Mark`."""
-
-    read: int
-    heard: float  # when, on the caller's clock, it last gave a record
-    previous: float | None = None
-    reached: float = -math.inf
-    stamps: Stamps = ()
-    placed: dict[int, float] = field(default_factory=dict)
-
-
 class Merge:
     def __init__(self, lateness: float) -> None:
         self._lateness = lateness
-        self.lanes: dict[Place, Lane] = {}  # they are never removed
+        self.lanes: dict[Place, Mark] = {}  # never removed. Only `marks` fills in `pending`
         self.time = -math.inf
         self.clock = SiteClock()
         # The buffer, in order of arrival: a column of the table for each item.
@@ -142,7 +129,7 @@ class Merge:
             own.append((own.pop()[0] if own and own[-1][1] >= start else start, end))
         marks = {}
         for (place, lane), own in zip(self.lanes.items(), pending, strict=True):
-            mark = marks[place] = Mark(lane.read, own, lane.previous, lane.reached, lane.stamps)
+            mark = marks[place] = structs.replace(lane, pending=own)
             mark.placed = {at: time for at, time in lane.placed.items() if at >= mark.low}
             lane.placed = dict(mark.placed)
         return marks

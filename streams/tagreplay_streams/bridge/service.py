@@ -96,8 +96,6 @@ class Bridge:
             self._releases = stack.enter_context(closing(releases))
             self.close = stack.pop_all().close
         self._position, self._retried, self._counts = Position(), 0, counts
-        # The join must know of an erasure that comes before the first row.
-        self._expects_rows = any(mapper.has_rows for mapper in settings.mappers.values())
 
     def run(self, stopped: Callable[[], bool]) -> None:
         settings, sources = self._settings, self._sources
@@ -171,7 +169,7 @@ class Bridge:
 
     def _write(self, items: list[Item], *, final: bool = False, always: bool = False) -> None:
         status, before = self._status, self._position
-        uses_rows = self._expects_rows or self._rows.used or self._sources.merge.has_rows
+        uses_rows = self._rows.used or self._sources.merge.has_rows
         events = self._join.events(items, before.time) if uses_rows else items
         counts = InputCounts(status.rejected, dict(+status.dropped))
         if items or final or always or counts != self._counts:

@@ -20,7 +20,7 @@ from tagreplay_producers.kafka.clients import Content, OutOfRangeError, Place, R
 from tagreplay_streams.bridge import inbox
 from tagreplay_streams.bridge.mapping.mapper import Mapper, PrivateRecordError
 from tagreplay_streams.bridge.mapping.rows import RowChange
-from tagreplay_streams.bridge.merge import Item, Lane, Mark, Merge
+from tagreplay_streams.bridge.merge import Item, Mark, Merge
 
 LOST = "lost to retention"
 _MOST_BUFFERED = 20_000  # beyond it, only the partitions that hold the others up are read
@@ -43,6 +43,9 @@ class Sources:
         self._dropped, self._reject = dropped, reject
         self.inbox = broker.topic("inbox"), 0
         self.merge, self._idle = Merge(lateness), max(lateness, 1.0)
+        # Known ahead if possible: the join must hear of an erasure that precedes the first row.
+        self.merge.has_rows = any(mapper.has_rows for mapper in mappers.values())
+        self._heard: dict[Place, float] = {}  # when each partition last gave a record
         self.lags: dict[Place, int] = {}
         self._measured = 0.0  # when the lags were
         self._was_timed = False  # the inbox's last event
@@ -58,8 +61,7 @@ class Sources:
         self._broker.await_topics({topic for topic, _ in marks}, _NEW_TOPIC_SECONDS)
         for place, start in self.reader.starts(marks).items():
             place, mark = (place[0], place[1]), marks[place]
-            lane = Lane(mark.read, time.monotonic(), placed=dict(mark.placed))
-            self.merge.lanes[place] = lane
+            lane = self.merge.lanes[place] = Mark(mark.read, placed=dict(mark.placed))
             self._lose(place, sum(min(b, start) - a for a, b in mark.pending if a < start), start)
             starts, ends = np.array(mark.pending, np.int64).reshape(-1, 2).T
             for records in self.reader.between(place, mark.low, max(ends, default=0)):
@@ -87,9 +89,8 @@ class Sources:
             self._follow([])
             return
         for place, records in polled.items():
-            lane = lanes[place]
             self.take(place, records)
-            lane.read, lane.heard = records[-1].offset + 1, time.monotonic()
+            lanes[place].read, self._heard[place] = records[-1].offset + 1, time.monotonic()
             if place == self.inbox:
                 self.lags[place] = max(0, self.lags[place] - len(records))
         counts = {topic: self.reader.partition_count(topic) for topic, _ in lanes}
@@ -189,14 +190,15 @@ class Sources:
         quiet_since = self._measured - self._idle
         return [
             place
-            for place, lane in self.merge.lanes.items()
-            if self.lags[place] or (lane.heard > quiet_since and place != self.inbox)
+            for place in self.merge.lanes
+            if self.lags[place] or (self._heard[place] > quiet_since and place != self.inbox)
         ]
 
     def _follow(self, new: list[Place]) -> None:
         lanes = self.merge.lanes
         for (topic, number), start in self.reader.starts(new).items():
-            lanes[topic, number] = Lane(start, time.monotonic())
+            lanes[topic, number] = Mark(start)
+        self._heard = dict.fromkeys(lanes, time.monotonic()) | self._heard
         self.skip_lost()
         self.reader.follow({place: lane.read for place, lane in lanes.items()})
         self.measure()

@@ -1,13 +1,12 @@
 """Going on from the cursor that a bridge of state format 1 left in its last envelope."""
 
 import math
-import time
 
 import msgspec
 from msgspec import Struct
 
 from tagreplay_producers.kafka.clients import Place
-from tagreplay_streams.bridge.merge import Item, Lane
+from tagreplay_streams.bridge.merge import Item, Mark
 from tagreplay_streams.bridge.sources import Sources
 
 
@@ -44,7 +43,7 @@ class OldCursor(Struct):
         for place in self.after.marks:
             mark = first.marks.get(place, _Mark(0, None, 0))
             if sources.reads(place[0]):
-                sources.merge.lanes[place] = Lane(mark.low, time.monotonic(), mark.previous)
+                sources.merge.lanes[place] = Mark(mark.low, previous=mark.previous)
         sources.skip_lost()
         _release_up_to(first, sources)  # which every partition has
         return [] if level else _release_up_to(self.after, sources)

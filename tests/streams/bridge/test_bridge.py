@@ -10,7 +10,7 @@ from support import ROOT, SIX, finish, post, random_events, results, run, view, 
 from tagreplay import Erase, Spam
 from tagreplay.live_time import Incoming
 from tagreplay_streams.bridge import inbox
-from tagreplay_streams.bridge.merge import Lane, Merge
+from tagreplay_streams.bridge.merge import Mark, Merge
 from tagreplay_streams.bridge.service import BridgeSettings, Status, run_through_outages
 
 A, B = ("a", 0), ("b", 0)
@@ -19,7 +19,7 @@ A, B = ("a", 0), ("b", 0)
 @pytest.fixture
 def merge():
     merge = Merge(lateness=5)
-    merge.lanes = {place: Lane(0, 0) for place in (A, B)}
+    merge.lanes = {place: Mark(0) for place in (A, B)}
 
     def step(busy, **arrivals):
         for topic, times in arrivals.items():

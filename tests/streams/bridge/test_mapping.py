@@ -25,7 +25,7 @@ from tagreplay_streams.bridge.mapping.join import Join
 from tagreplay_streams.bridge.mapping.mapper import Mapper, PrivateRecordError
 from tagreplay_streams.bridge.mapping.rows import Rows
 from tagreplay_streams.bridge.mapping.settings import SourceTopic, read_sources
-from tagreplay_streams.bridge.merge import Lane, Merge
+from tagreplay_streams.bridge.merge import Mark, Merge
 
 TOASTED = "__debezium_unavailable_value"
 POSTED = Post(100, "7", "r", ("a", "b"), private=False)
@@ -39,15 +39,15 @@ class Site:
         sources = read_sources(named)
         self.mappers = {each.topic.rpartition(".")[2]: Mapper(each, None) for each in sources}
         self.merge, self.letters, self.dropped, self.rows = Merge(5), [], Counter(), Rows()
-        self.merge.lanes = {(topic, 0): Lane(0, 0) for topic in self.mappers}
+        self.merge.lanes = {(topic, 0): Mark(0) for topic in self.mappers}
         self.merge.has_rows = True
         self.join = Join(self.rows, self.dropped, lambda _, cause: self.letters.append(cause))
         self.pipeline = Pipeline(["bll"])
 
-    def write(self, *values, topic="t", key=None, stamp=1000):
+    def write(self, *values, topic="t", key=None, stamp=1000, headers=()):
         lane = self.merge.lanes[topic, 0]
         for value in values:
-            record = SimpleNamespace(value=encoded(value), key=encoded(key), headers=())
+            record = SimpleNamespace(value=encoded(value), key=encoded(key), headers=headers)
             record.timestamp, record.partition, record.offset = stamp * 1000, 0, lane.read
             try:
                 items = self.mappers[topic].items(record, lane.previous, 1e9)
@@ -267,6 +267,16 @@ def test_flattened_changes(after):
     inside = {name: f"payload.{path}" for name, path in settings["fields"].items()}
     inside["private"] = "!payload.shared"
     assert after(wrapped, settings=source(inside, debezium=False)) == ("a b", True)
+
+
+def test_odd_records_do_not_stop_the_bridge():
+    site = Site(source(debezium=False, key="id"))
+    assert site.write(bookmark(), stamp=1.7e12, headers=[("__op", None)]).post() == ("a b", True)
+    site = Site(source({"resource": "floor(to_number(url))"}, debezium=False))
+    assert (site.write(bookmark(url="inf"), bookmark(url="nan")).release(), len(site.letters)) == (
+        [],
+        2,
+    )
 
 
 def test_further_post_fields():

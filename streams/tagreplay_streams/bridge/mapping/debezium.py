@@ -53,7 +53,7 @@ def enveloped(change: Columns, record: Record) -> Change:
 
 def flattened(row: Columns, record: Record) -> Change:
     """The row alone. `__deleted` and `__op`, as a column or a header, say what became of it."""
-    op = row.get("__op") or dict(record.headers).get("__op", b"").decode(errors="replace")
+    op = row.get("__op") or (dict(record.headers).get("__op") or b"").decode(errors="replace")
     time = _seconds(row.get("__source_ts_ms"), row.get("__ts_ms"), record.timestamp)
     if op == "d" or as_flag(row.get("__deleted")):
         return Change("d", row, None, time)

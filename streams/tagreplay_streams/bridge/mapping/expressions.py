@@ -15,6 +15,7 @@ from tagreplay.nesting import TOO_DEEP, too_deep
 
 Node = Any  # of JMESPath's syntax tree
 Lookup = tuple[str, Mapping[str, Any]]  # a name, and the object in which it is sought
+_FAILURES = JMESPathError, ArithmeticError, RecursionError, TypeError, ValueError
 _FLAGS = {
     **dict.fromkeys(("1", "t", "true", "y", "yes", "on"), True),
     **dict.fromkeys(("0", "f", "false", "n", "no", "off"), False),
@@ -81,7 +82,7 @@ class Expression:
     def lookups(self, row: Mapping[str, Any]) -> list[Lookup]:
         """The names that it reads, at any depth."""
         tracer: Any = _Tracer()
-        with suppress(InputError, JMESPathError, RecursionError, TypeError):
+        with suppress(*_FAILURES):
             tracer.visit(self._tree, row)
         return list(tracer.lookups)
 
@@ -126,7 +127,7 @@ class Expression:
     def _value(self, node: Node, row: Mapping[str, Any]) -> Any:
         try:
             return _visit(node, row)
-        except (JMESPathError, RecursionError, TypeError) as error:
+        except _FAILURES as error:
             raise InputError(f"{self.text}: {error!s:.200}") from None
 
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from jmespath.exceptions import JMESPathError
@@ -84,7 +83,7 @@ class FieldReader:
         """`stamp` serves if no time is mapped."""
         source, paths = self._source, self.paths
         if paths:
-            fields: Fields = {"time": datetime.fromtimestamp(stamp, UTC)}
+            fields: Fields = {}
             for name, path in paths.items():
                 if name not in without and name != "private":
                     flag = path.flag(row) if name in _FLAGS else None
@@ -97,6 +96,8 @@ class FieldReader:
         for name in "time", "modified":
             if type(fields.get(name)) in (int, float):
                 fields[name] /= _PER_SECOND[source.time_unit]
+        if paths:
+            fields.setdefault("time", stamp)
         if self._has_null_tags(fields, row):
             fields["tags"] = []
         for name in fields.keys() & {"tags", "hidden", "categories"}:
