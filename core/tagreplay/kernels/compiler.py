@@ -1,7 +1,8 @@
 """Numba's side of kernels. Importing it takes longer than a small replay.
 
 Numba's own nested functions are optimised again at every level of the call tree, and once for each
-width of integer, which takes minutes. Here all helpers of a kernel go into one library.
+width of integer, which takes minutes. Here each helper is translated once, into one library, and
+optimised only as part of a kernel.
 """
 
 import inspect
@@ -12,7 +13,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
-from numba.core import cgutils, compiler, registry
+from numba.core import caching, cgutils, codegen, compiler, registry
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.imputils import lower_builtin, lower_constant
 from numba.core.typed_passes import NopythonTypeInference
@@ -50,13 +51,19 @@ class _Compiler(compiler.CompilerBase):
         return [passes]
 
 
-class _Library:
-    """The helpers of the kernel that is being compiled."""
+class _Cache(caching.FunctionCache):
+    """Numba imports its whole compiler before it loads code, which takes four times as long."""
 
-    current: "_Library"
+    def load_overload(self: Any, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+class _Library(codegen.JITCodeLibrary):
+    """All helpers so far. It stays open, and each kernel copies what it calls."""
 
     def __init__(self) -> None:
-        self.code = _TARGET.target_context.codegen().create_library("helpers")
+        super().__init__(_TARGET.target_context.codegen(), "helpers")  # type: ignore[no-untyped-call]
         self._compiled: dict[tuple[Function, Any], Any] = {}
         self.depth = 0  # of the helper that is being compiled
 
@@ -74,14 +81,20 @@ class _Library:
             self.depth += 1
             try:
                 self._compiled[function, kinds] = compiler.compile_extra(
-                    *contexts, SOURCES[function], kinds, None, flags, {}, self.code, _Compiler
+                    *contexts, SOURCES[function], kinds, None, flags, {}, self, _Compiler
                 )
             finally:
                 self.depth -= 1
             if function in NEVER_INLINED:
                 name = self._compiled[function, kinds].fndesc.llvm_func_name
-                self.code.get_function(name).add_function_attribute("noinline")
+                self._final_module.get_function(name).add_function_attribute("noinline")
         return self._compiled[function, kinds]
+
+    def _ensure_finalized(self) -> None:
+        self._shared_module = None  # Numba's copy for linking, which may lack the latest helpers
+
+
+_HELPERS = _Library()
 
 
 def compile_kernel(function: Function, name: str, *, nogil: bool) -> Function:
@@ -93,7 +106,7 @@ def compile_kernel(function: Function, name: str, *, nogil: bool) -> Function:
     kernel.__globals__["__name__"] = __name__
     compiled: Any = njit(kernel, nogil=nogil, **_OPTIONS)
     with suppress(RuntimeError):  # there is no folder to keep the compiled code in
-        compiled.enable_caching()
+        compiled._cache = _Cache(kernel)
     return compiled  # type: ignore[no-any-return]
 
 
@@ -109,17 +122,13 @@ def _declare(function: Function) -> None:
         key = function
 
         def generic(self, given: Any, named: Any) -> Any:
-            library = getattr(_Library, "current", None)
-            if library is None or library.code._finalized:
-                library = _Library.current = _Library()
-            signature = library.add(function, given).signature
+            signature = _HELPERS.add(function, given).signature
             return signature.replace(pysig=inspect.signature(function))
 
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        library = _Library.current
-        compiled = library.add(function, signature.args)
-        if not library.depth:
-            context.add_linking_libs([library.code])
+        compiled = _HELPERS.add(function, signature.args)
+        if not _HELPERS.depth:
+            context.add_linking_libs([_HELPERS, *_HELPERS._linking_libraries])
         return context.call_internal(builder, compiled.fndesc, compiled.signature, values)
 
     _templates[function] = Template
