@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from tagreplay.kernels import Row, helpers
+from tagreplay.folksonomy.posts import Assignment
+from tagreplay.kernels import Row, helpers, hint
 from tagreplay.ranking import Ranked, rank
 from tagreplay.state.arrays import Rows, rows
-from tagreplay.state.maps import Entry, Maps, maps
+from tagreplay.state.maps import Entry, Maps, maps, prefetch_key
 from tagreplay.state.memory import Memory
 
 LEADERS = 16
@@ -28,6 +29,13 @@ class Counters(NamedTuple):
         """The most frequent tags, up to `LEADERS`, with their counts as scores."""
         return self.leading.first(memory, owner, limit)
 
+    @hint
+    def prefetch(self, memory: Memory, owner: int, tags: Row[Assignment]) -> None:
+        self.leading.prefetch(memory, owner)
+        entries = self.entries(memory, owner)
+        for each in tags:
+            prefetch_key(entries, each.tag)
+
     def count_post(self, memory: Memory, owner: int, step: int) -> None:
         self.leading.count_up(memory, owner, step)
 
@@ -44,14 +52,14 @@ class Counters(NamedTuple):
             return
         if place == size and size < LEADERS:
             self.leading.append(memory, owner)
-        leaders = self.leading.edit(memory, owner, 0, len(self.leading.get(memory, owner)))
-        if place < size:
-            size -= 1
-            for later in range(place, size):
-                leaders[later] = leaders[later + 1]
-        if count:
-            size = rank(memory, leaders, size, tag, float(count))
-        if step < 0 and (not count or leaders[size - 1].tag == tag):
+        leaders = self.leading.edit(memory, owner, 0, self.leading.head(memory, owner).length)
+        if step > 0:  # it can only pass those before it
+            rank(memory, self.leaders(memory, owner, place + 1), place, tag, float(count))
+            return
+        for later in range(place, size - 1):
+            leaders[later] = leaders[later + 1]
+        rank(memory, leaders, size - 1, tag, float(count))
+        if not count or leaders[size - 1].tag == tag:
             self._find_leaders(memory, owner)
 
     def _find_leaders(self, memory: Memory, owner: int) -> None:

@@ -2,10 +2,11 @@
 
 import math
 
-from tagreplay.kernels import F4, F8, I4, helper, record
+from tagreplay.folksonomy.posts import Assignment
+from tagreplay.kernels import F4, F8, I4, Row, helper, hint, record
 from tagreplay.ranking import Ranked, rank
 from tagreplay.state.arrays import column, rows
-from tagreplay.state.maps import maps
+from tagreplay.state.maps import look_up, maps, prefetch_key
 from tagreplay.state.memory import Memory
 
 
@@ -35,12 +36,23 @@ class Use:
 
 ACTIVITY = column("activity", Activity)
 HISTORIES = rows("histories", History)  # by profile, in no meaningful order
-RUN, _FIRST = 32, 16
+RUN, _FIRST = 16, 16
 RUN_BOUNDS = rows("run-bounds", F4)  # by profile: the highest bound in each `RUN` of its histories
 FIRST_TAGS = rows("first-tags", Ranked)  # by profile: its first tags by name, or else none
 _PRIME = 2**31 - 1
 USES = rows("uses", Use)  # in time order. The head has a checksum of their times
 _PLACES = maps("history-places")  # by profile: one more than each tag's place in `HISTORIES`
+
+
+@hint
+def prefetch_uses(memory: Memory, profile: int, tags: Row[Assignment]) -> None:
+    places, histories = _PLACES.entries(memory, profile), HISTORIES.get(memory, profile)
+    for each in tags:
+        prefetch_key(places, each.tag)
+    for each in tags:
+        place = look_up(places, each.tag)
+        if place:
+            USES.prefetch(memory, histories[place - 1].uses)
 
 
 @helper

@@ -5,7 +5,7 @@ Only a user's own profile holds private posts and hidden tags. A spammer's are n
 
 from tagreplay.folksonomy.accounts import ACCOUNTS
 from tagreplay.folksonomy.counters import counters
-from tagreplay.folksonomy.histories import change_use
+from tagreplay.folksonomy.histories import change_use, prefetch_uses
 from tagreplay.folksonomy.posts import ASSIGNMENTS, HIDDEN, VERSIONS, Assignment
 from tagreplay.folksonomy.timelines import timelines
 from tagreplay.kernels import F8, I8, Row, helper, record
@@ -91,6 +91,8 @@ def _list_in_profile(memory: Memory, profile: int, version: int, step: int) -> N
 
 @helper
 def _count_in_profile(memory: Memory, profile: int, tags: Row[Assignment], step: int) -> None:
+    PROFILE_TAGS.prefetch(memory, profile, tags)
+    prefetch_uses(memory, profile, tags)
     for assignment in tags:
         PROFILE_TAGS.add(memory, profile, assignment.tag, step)
         change_use(memory, profile, assignment.tag, assignment.since, step)

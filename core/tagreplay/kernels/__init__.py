@@ -10,6 +10,7 @@ from tagreplay.kernels.functions import (
     expect,
     helper,
     helpers,
+    hint,
     inlined,
 )
 from tagreplay.kernels.records import F4, F8, I1, I4, I8, U1, Bool, Row, fixed, record
@@ -30,6 +31,7 @@ __all__ = [
     "fixed",
     "helper",
     "helpers",
+    "hint",
     "inlined",
     "record",
 ]

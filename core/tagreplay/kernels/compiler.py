@@ -198,9 +198,19 @@ def _as_matrix(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return matrix._getvalue()
 
 
+@_primitive(records.every, lambda _: types.range_state64_type)
+def _every(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return context.get_function(range, signature)(builder, values)
+
+
 @_primitive(records.bit_length, lambda _: types.int64)
 def _bit_length(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.sub(_WORD(64), builder.ctlz(values[0], ir.IntType(1)(0)))
+
+
+@_primitive(records.square_root, lambda number: number)
+def _square_root(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [values[0].type]), values)
 
 
 @_primitive(records.move_bytes, lambda *_: types.none)
@@ -214,6 +224,21 @@ def _move_bytes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _clear_bytes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     cgutils.memset(builder, builder.inttoptr(values[0], _POINTER), values[1], 0)
     return context.get_dummy_value()
+
+
+@_primitive(records.prefetch, lambda _: types.none)
+def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    options = [ir.IntType(32)(each) for each in (0, 3, 1)]  # to read, into every cache, as data
+    kind = ir.FunctionType(_VOID, [_POINTER, *(each.type for each in options)])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [_POINTER], kind)
+    builder.call(function, [builder.inttoptr(values[0], _POINTER), *options])
+    return context.get_dummy_value()
+
+
+@_primitive(records.address_of, lambda *_: types.int64)
+def _address_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    row = make_array(signature.args[0])(context, builder, values[0])
+    return builder.ptrtoint(builder.gep(row.data, [values[1]]), _WORD)
 
 
 @_primitive(records.call_back, lambda *_: types.none)

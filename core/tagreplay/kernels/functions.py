@@ -5,7 +5,7 @@ import inspect
 import logging
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -56,6 +56,11 @@ def compiled_from(loops: Callable[P, object]) -> Callable[[Callable[P, R]], Call
         return function
 
     return declare
+
+
+def hint(function: Callable[P, None]) -> Callable[P, None]:
+    """A helper that only prefetches what is about to be read. The interpreter skips it."""
+    return inlined(compiled_from(function)(wraps(function)(lambda *_: None)))
 
 
 def expect(seconds: float) -> None:

@@ -3,7 +3,6 @@
 The products are kept out of line: given a constant width, LLVM unrolls what it would vectorise.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,12 +23,6 @@ class Cell:
     column: I4
 
 
-@compiled_from(lambda size: range(size))
-def every(size: int) -> Iterable[Any]:
-    """The indexes below `size`. The interpreter gets them all at once, as one slice."""
-    return (slice(size),)
-
-
 def _is_used(matrix: Matrix, row: Any) -> bool:
     used = False
     for column in range(matrix.shape[1]):
@@ -44,20 +37,22 @@ def is_used(matrix: Matrix, row: Any) -> bool:
     return bool(matrix[row].any())
 
 
+@inlined
+def _add_multiple(out: Matrix, row: int, factor: float, right: Matrix, inner: int) -> None:
+    if out.shape[1] == 1:  # the loop would cost more than its work
+        out[row, 0] += factor * right[inner, 0]
+    else:
+        for column in range(out.shape[1]):
+            out[row, column] += factor * right[inner, column]
+
+
 def _product(out: Matrix, left: Matrix, right: Matrix) -> None:
     for row in range(len(out)):
-        if out.shape[1] == 1:
-            total = 0.0
-            for inner in range(len(right)):
-                total += left[row, inner] * right[inner, 0]
-            out[row, 0] = total
-        else:
-            for column in range(out.shape[1]):
-                out[row, column] = 0.0
-            for inner in range(len(right)):
-                factor = left[row, inner]
-                for column in range(out.shape[1]):
-                    out[row, column] += factor * right[inner, column]
+        for column in range(out.shape[1]):
+            out[row, column] = 0.0
+    for inner in range(len(right)):
+        for row in range(len(out)):
+            _add_multiple(out, row, left[row, inner], right, inner)
 
 
 @never_inlined
@@ -71,9 +66,7 @@ def product(out: Matrix, left: Matrix, right: Matrix) -> None:
 
 def _add_product(out: Matrix, cells: Row[Cell], right: Matrix) -> None:
     for cell in cells:
-        value, row, inner = cell.value, cell.row, cell.column
-        for column in range(out.shape[1]):
-            out[row, column] += value * right[inner, column]
+        _add_multiple(out, cell.row, cell.value, right, cell.column)
 
 
 @never_inlined
@@ -86,9 +79,7 @@ def add_product(out: Matrix, cells: Row[Cell], right: Matrix) -> None:
 
 def _add_transposed_product(out: Matrix, cells: Row[Cell], right: Matrix) -> None:
     for cell in cells:
-        value, row, inner = cell.value, cell.column, cell.row
-        for column in range(out.shape[1]):
-            out[row, column] += value * right[inner, column]
+        _add_multiple(out, cell.column, cell.value, right, cell.row)
 
 
 @never_inlined

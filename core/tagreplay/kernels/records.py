@@ -1,7 +1,7 @@
 """Records with named fields: C structures for the interpreter, structured dtypes for Numba."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Annotated, Any, Protocol, TypeVar, cast, get_args
 
@@ -71,8 +71,18 @@ def as_matrix(row: Row[float], columns: int) -> NDArray[np.float64]:
     return np.frombuffer(cast("Any", row)).reshape(-1, columns)
 
 
+def every(size: int) -> Iterable[Any]:
+    """The indexes below `size`. The interpreter gets them all at once, as one slice."""
+    return (slice(size),)
+
+
 def bit_length(number: int) -> int:
     return number.bit_length()
+
+
+def square_root(numbers: Any) -> Any:
+    """Numba's own may set `errno`, which keeps a loop from being vectorised."""
+    return np.sqrt(numbers)
 
 
 def move_bytes(target: int, source: int, size: int) -> None:
@@ -81,6 +91,14 @@ def move_bytes(target: int, source: int, size: int) -> None:
 
 def clear_bytes(address: int, size: int) -> None:
     ctypes.memset(address, 0, size)
+
+
+def prefetch(address: int) -> None:
+    """Have the processor fetch these bytes while it goes on. Any address will do."""
+
+
+def address_of(row: Row[Any], index: int) -> int:
+    return ctypes.addressof(cast("Any", row)) + index * ctypes.sizeof(cast("Any", row)._type_)
 
 
 def call_back(address: int, request: int, value: int) -> None:

@@ -9,11 +9,12 @@ from typing import Any, Generic, NamedTuple, TypeVar, overload
 import numpy as np
 
 from tagreplay.errors import StateError
-from tagreplay.kernels import I4, I8, Row, helper, helpers, inlined, record
+from tagreplay.kernels import I4, I8, Row, helper, helpers, hint, inlined, record
 from tagreplay.kernels.records import (
     clear_bytes,
     dtype_of,
     move_bytes,
+    prefetch,
     record_at,
     view,
 )
@@ -64,6 +65,10 @@ class Column(NamedTuple, Generic[R]):
     def get(self, memory: Memory, key: int) -> R:
         return record_at(self.dtype, _read_cell(memory, self.number, key, self.size))  # type: ignore[no-any-return]
 
+    @hint
+    def prefetch(self, memory: Memory, key: int) -> None:
+        prefetch(_read_cell(memory, self.number, key, self.size))
+
     def edit(self, memory: Memory, key: int) -> R:
         return record_at(self.dtype, _edit_cell(memory, self.number, key, self.size))  # type: ignore[no-any-return]
 
@@ -101,6 +106,13 @@ class Rows(NamedTuple, Generic[R]):
         head = _head(memory, self.number, key)
         length = min(head.length, limit)
         return view(self.dtype, read_bytes(memory, head.start, length * self.size), length)
+
+    @hint
+    def prefetch(self, memory: Memory, key: int) -> None:
+        """The row's two ends."""
+        head = _head(memory, self.number, key)
+        prefetch(memory.base + head.start)
+        prefetch(memory.base + head.start + head.length * self.size - 1)
 
     def edit(self, memory: Memory, key: int, start: int, end: int) -> Row[R]:
         """The whole row, of which the items from `start` to before `end` may be changed."""

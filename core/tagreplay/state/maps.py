@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from tagreplay.kernels import I4, Row, helpers, inlined, record
+from tagreplay.kernels import I4, Row, helpers, hint, inlined, record
+from tagreplay.kernels.records import address_of, prefetch
 from tagreplay.state.arrays import Rows, rows
 from tagreplay.state.memory import MOST_KEYS, Memory, Scratch, scratch
 
@@ -43,11 +44,11 @@ class Maps(NamedTuple):
     def add(self, memory: Memory, owner: int, key: int, step: int) -> int:
         """Change a value by `step`, and return it."""
         entries = self.slots.get(memory, owner)
-        if not look_up(entries, key):
+        slot = _slot(entries, key) if len(entries) else 0
+        if not (len(entries) and entries[slot].key):
             if 4 * self.size(memory, owner) + 4 > 3 * len(entries):
-                entries = self._grown(memory, owner)
+                slot = _slot(self._grown(memory, owner), key)
             self.slots.count_up(memory, owner, 1)
-        slot = _slot(entries, key)
         entry = self.slots.item(memory, owner, slot)
         entry.key, entry.value = key, entry.value + step
         if entry.value:
@@ -95,11 +96,20 @@ def look_up(entries: Row[Entry], key: int) -> int:
     return entries[_slot(entries, key)].value if len(entries) else 0
 
 
+@hint
+def prefetch_key(entries: Row[Entry], key: int) -> None:
+    prefetch(address_of(entries, _first_slot(entries, key)))
+
+
+@inlined
+def _first_slot(entries: Row[Entry], key: int) -> int:
+    return key * 0x9E3779B1 >> 19 & max(len(entries) - 1, 0)
+
+
 @inlined
 def _slot(entries: Row[Entry], key: int) -> int:
     """The slot that has the key, or is free for it."""
-    mask = len(entries) - 1
-    slot = key * 0x9E3779B1 >> 19 & mask
+    slot = _first_slot(entries, key)
     while entries[slot].key != key and entries[slot].key:
-        slot = slot + 1 & mask
+        slot = slot + 1 & len(entries) - 1
     return slot

@@ -49,6 +49,7 @@ class Memory:
     base: I8  # the address of offset 0
     python: I8  # the address of the function that takes requests
     answered: Bool  # whether it got through the last one
+    partial: Bool  # whether the store has pages that are not loaded. Only then are reads noted
     stored: I8  # pages from this one on are in no store
     loaded: I8  # how many pages are
     writable: U1  # a page's flags once it may be changed. With `SAVED`, it is copied first
@@ -156,7 +157,7 @@ def edit_allocator(memory: Memory) -> Allocator:
 def read_bytes(memory: Memory, start: int, size: int) -> int:
     """Have these bytes loaded, and return their address."""
     first, last = start >> PAGE_BITS, start + size - 1 >> PAGE_BITS
-    if first < last or not memory.flags[first] & USED:
+    if memory.partial and (first < last or not memory.flags[first] & USED):
         _use(memory, first, last)
     return memory.base + start
 

@@ -68,6 +68,7 @@ class PagedMemory:
         this = weakref.proxy(self)
         self._callback = Callback(lambda request, value: this._handle(request, value))
         self.record.python = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        self.record.partial = next(store.scan(self._prefix), None) is not None
         self.record.stored, self.record.answered = FIRST_BLOCK // PAGE, True
         self.record.stored = self._end()
 
@@ -115,7 +116,8 @@ class PagedMemory:
                 page = int.from_bytes(key[-4:])
                 if not self._flags[page] & LOADED:
                     self._fill(page, data)
-                    self._flags[page], self.record.loaded = LOADED, self.record.loaded + 1
+                    self._flags[page], self.record.loaded = LOADED | USED, self.record.loaded + 1
+            self.record.partial = False
 
     def begin(self) -> None:
         """Start recording changes, so that `end` can take them back."""
@@ -153,7 +155,7 @@ class PagedMemory:
         leaving[used[: int((1 - share) * len(used))]] = False
         groups[leaving] = 0
         groups &= LOADED
-        self.record.loaded = int(np.count_nonzero(groups))
+        self.record.loaded, self.record.partial = int(np.count_nonzero(groups)), True
         runs = np.flatnonzero(np.diff(leaving, prepend=False, append=False)) * _GROUP * PAGE
         for start, end in runs.reshape(-1, 2).tolist():
             self._bytes.madvise(mmap.MADV_DONTNEED, start, end - start)

@@ -6,11 +6,11 @@ All of it must follow from the posts alone, bit for bit: read nothing in the ord
 from typing import Annotated
 
 from tagreplay.folksonomy.bags import bag
-from tagreplay.kernels import F8, I4, Row, fixed, helper, inlined, record
+from tagreplay.kernels import F8, I4, Row, fixed, helper, hint, inlined, record
 from tagreplay.recommenders.learned.features import MOST_TRAITS, ONE, UPTAKE, WIDTH
 from tagreplay.recommenders.learned.scopes import Tally
 from tagreplay.recommenders.limits import allowed
-from tagreplay.state.maps import Entry
+from tagreplay.state.maps import Entry, prefetch_key
 from tagreplay.state.memory import Memory, Scratch, scratch
 
 ROOM = 1000  # tags beyond these share one place, and are no candidates
@@ -84,16 +84,23 @@ def candidates(memory: Memory) -> Row[int]:
     return _OFFERED.members(memory)
 
 
+@hint
+def prefetch_candidates(memory: Memory, counts: Row[Entry]) -> None:
+    for tag in candidates(memory):
+        prefetch_key(counts, tag)
+
+
 @helper
 def with_counts(memory: Memory, tally: Tally) -> Row[Entry]:
     """The candidates that the tally has counted, in no order. Valid until the next call."""
     found, size = _COUNTED.row(memory), 0
     # Each stays only if it counts: no branch. A small map is quicker to walk than to search.
-    if len(tally.public) <= 4 * len(candidates(memory)) and not len(tally.private):
+    if len(tally.public) <= 8 * len(candidates(memory)) and not len(tally.private):
         for entry in tally.public:
             found[size] = entry
             size += (entry.key > 0) & (_OFFERED.get(memory, entry.key) > 0)
     else:
+        prefetch_candidates(memory, tally.public)
         for tag in candidates(memory):
             found[size].key, found[size].value = tag, tally.of(tag)
             size += found[size].value > 0

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tagreplay.folksonomy.counters import LEADERS, Counters, counters
 from tagreplay.folksonomy.listings import SITE, SITE_TAGS
-from tagreplay.folksonomy.posts import VERSIONS
-from tagreplay.kernels import Row, helper, helpers, inlined
+from tagreplay.folksonomy.posts import VERSIONS, Assignment
+from tagreplay.kernels import Row, helper, helpers, hint, inlined
 from tagreplay.ranking import Ranked, rank
 from tagreplay.recommenders.compiled.context import Context
 from tagreplay.state.maps import Entry, Maps, look_up, maps
@@ -59,6 +59,18 @@ class Associations(NamedTuple):
         if not self.counters.posts(memory, owner):
             self.owners.put(memory, shard, 1 + key, 0)
         return owner
+
+    def count_tags(
+        self, memory: Memory, version: int, key: int, tags: Row[Assignment], step: int
+    ) -> None:
+        owner = self.count_post(memory, version, key, step)
+        for each in tags:
+            self.counters.add(memory, owner, each.tag, step)
+
+    @hint
+    def prefetch(self, memory: Memory, key: int, tags: Row[Assignment]) -> None:
+        """The key's public leaders, and its counts of these tags."""
+        self.counters.prefetch(memory, self.owners.get(memory, _shard(0, key), 1 + key), tags)
 
     def tally(self, memory: Memory, asked: Context, key: int) -> Tally:
         public, counters = self.owners.get(memory, _shard(0, key), 1 + key), self.counters

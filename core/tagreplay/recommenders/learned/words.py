@@ -7,7 +7,8 @@ from typing import Annotated
 import numpy as np
 
 from tagreplay.folksonomy.posts import ASSIGNMENTS, Assignment
-from tagreplay.kernels import I4, I8, Bool, Kernel, Row, fixed, helper, record
+from tagreplay.folksonomy.timelines import Listed
+from tagreplay.kernels import I4, I8, Bool, Kernel, Row, fixed, helper, hint, record
 from tagreplay.kernels.records import dtype_of
 from tagreplay.recommenders.learned.scopes import STORED_AS
 from tagreplay.state.arrays import column, rows
@@ -89,6 +90,12 @@ _SPELL = Kernel(_spell)
 def spell(memory: PagedMemory, first: int, tags: list[str]) -> None:
     """Store the spellings of the tags whose ids count from `first`."""
     memory.run(_SPELL, first, np.frombuffer(bytearray().join(map(spelling, tags)), SPELLING))
+
+
+@hint
+def prefetch_latest(memory: Memory, posts: Row[Listed], count: int) -> None:
+    for place in range(max(len(posts) - count, 0), len(posts)):
+        ASSIGNMENTS.prefetch(memory, posts[place].version)
 
 
 @helper

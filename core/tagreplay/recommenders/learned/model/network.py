@@ -8,17 +8,17 @@ import math
 
 import numpy as np
 
-from tagreplay.kernels import F8, Row, helper, inlined
+from tagreplay.kernels import F8, Row, helper
+from tagreplay.kernels.functions import never_inlined
 from tagreplay.kernels.matrices import (
     Cell,
     Matrix,
     add_product,
     add_transposed_product,
-    every,
     is_used,
     product,
 )
-from tagreplay.kernels.records import as_matrix
+from tagreplay.kernels.records import as_matrix, every, square_root
 from tagreplay.recommenders.learned.features import FEATURES, ONE, TRAITS
 from tagreplay.recommenders.learned.pool import MOST_CANDIDATES
 from tagreplay.recommenders.learned.sheets import FEATURE_COUNT
@@ -81,7 +81,7 @@ def gradient_at(memory: Memory, weights: Matrix, evidence: Row[Cell], hits: Row[
     return gradient
 
 
-@inlined
+@never_inlined
 def descend(trained: Matrix, gradient: Matrix, rate: float) -> None:
     """One step of AdaGrad. `trained` holds weights, then the sums of their squared gradients."""
     weights, squares = trained[: len(gradient)], trained[len(gradient) :]
@@ -89,4 +89,4 @@ def descend(trained: Matrix, gradient: Matrix, rate: float) -> None:
         if is_used(gradient, row):
             for unit in every(gradient.shape[1]):
                 squares[row, unit] += gradient[row, unit] * gradient[row, unit]
-                weights[row, unit] -= rate * gradient[row, unit] / np.sqrt(squares[row, unit])
+                weights[row, unit] -= rate * gradient[row, unit] / square_root(squares[row, unit])

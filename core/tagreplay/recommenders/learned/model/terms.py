@@ -4,8 +4,8 @@ A set weighs each feature twice: as it is, and relative to the highest among the
 """
 
 from tagreplay.kernels import F8, Row, helper
-from tagreplay.kernels.matrices import Cell, Matrix, every
-from tagreplay.kernels.records import as_matrix
+from tagreplay.kernels.matrices import Cell, Matrix
+from tagreplay.kernels.records import as_matrix, every
 from tagreplay.recommenders.learned.model.network import LINEAR, SLOPES, descend
 from tagreplay.recommenders.learned.sheets import FEATURE_COUNT
 from tagreplay.state.arrays import Rows
@@ -47,4 +47,5 @@ def train_terms(memory: Memory, table: Rows[float], key: int, network: Matrix, r
         gradient[feature, RELATIVE] = network[feature, LINEAR] * scales[feature, 0]
     if not table.head(memory, key).length:
         as_matrix(table.renew(memory, key, 2 * _COUNT), _COUNT)[1] = CAUTION
-    descend(as_matrix(table.edit(memory, key, 0, 2 * _COUNT), KINDS), gradient, rate)
+    trained = as_matrix(table.edit(memory, key, 0, 2 * _COUNT), _COUNT)
+    descend(trained, as_matrix(_GRADIENT.row(memory), _COUNT), rate)

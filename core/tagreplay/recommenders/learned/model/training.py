@@ -12,8 +12,8 @@ from tagreplay.folksonomy.bags import bag
 from tagreplay.folksonomy.listings import public_profile
 from tagreplay.folksonomy.posts import ASSIGNMENTS, HIDDEN
 from tagreplay.kernels import F8, I8, Row, helper, record
-from tagreplay.kernels.matrices import Matrix, add_transposed_product, copy_part, every
-from tagreplay.kernels.records import as_matrix
+from tagreplay.kernels.matrices import Matrix, add_transposed_product, copy_part
+from tagreplay.kernels.records import as_matrix, every
 from tagreplay.recommenders.compiled.context import Context, Plan
 from tagreplay.recommenders.learned.features import ONE
 from tagreplay.recommenders.learned.model.coining import SITE_BARS, USER_BARS, bar, bar_step

@@ -38,9 +38,9 @@ _OF_TITLE: Scratch[Seed] = scratch(Seed, _SEEDS)
 def count_post(memory: Memory, version: int, step: int) -> None:
     tags = tags_of(memory, version)
     for one in tags:
-        owner = WITH_TAG.count_post(memory, version, one.tag, step)
-        for other in tags:
-            WITH_TAG.counters.add(memory, owner, other.tag, step)
+        WITH_TAG.prefetch(memory, one.tag, tags)
+    for one in tags:
+        WITH_TAG.count_tags(memory, version, one.tag, tags, step)
 
 
 @helper

@@ -7,9 +7,16 @@ from tagreplay.kernels import helper
 from tagreplay.recommenders.compiled.activation import DECAY, most_active
 from tagreplay.recommenders.compiled.context import Context
 from tagreplay.recommenders.learned.features import feature, trait
-from tagreplay.recommenders.learned.pool import POOL, candidates, offer, offer_best, place
+from tagreplay.recommenders.learned.pool import (
+    POOL,
+    candidates,
+    offer,
+    offer_best,
+    place,
+    prefetch_candidates,
+)
 from tagreplay.recommenders.learned.sources.resource import LEADING
-from tagreplay.recommenders.learned.words import tags_of
+from tagreplay.recommenders.learned.words import prefetch_latest, tags_of
 from tagreplay.recommenders.reasons import OWN_USE, own_use_reason, previous_post_reason
 from tagreplay.state.maps import look_up
 from tagreplay.state.memory import Memory
@@ -38,6 +45,7 @@ def offer_tags(memory: Memory, asked: Context) -> None:
     for rank in range(len(active)):
         offer(memory, active[rank].tag).values[BLL] = 1 / math.sqrt(rank + 1)
     posts, traits, step = PROFILE_POSTS.posts(memory, asked.profile), POOL.one(memory).traits, 0.2
+    prefetch_latest(memory, posts, _RECENT)
     for back in range(1, min(len(posts), _RECENT) + 1):
         post = posts[len(posts) - back]
         age, tags = max(asked.time - post.created, 0.0), tags_of(memory, post.version)
@@ -65,6 +73,7 @@ def measure(memory: Memory, asked: Context) -> None:
         PROFILE_TAGS.entries(memory, asked.profile),
         PROFILE_TAGS.posts(memory, asked.profile),
     )
+    prefetch_candidates(memory, own)
     for tag in candidates(memory):
         count = look_up(own, tag)
         if count:

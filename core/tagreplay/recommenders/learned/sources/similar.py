@@ -3,12 +3,13 @@
 from tagreplay.folksonomy.bags import bag
 from tagreplay.folksonomy.listings import PROFILE_POSTS, RESOURCE_POSTS
 from tagreplay.folksonomy.posts import VERSIONS
-from tagreplay.kernels import F8, helper
+from tagreplay.folksonomy.timelines import Listed
+from tagreplay.kernels import F8, Row, helper, hint
 from tagreplay.recommenders.compiled.context import Context
 from tagreplay.recommenders.learned.features import feature, trait
 from tagreplay.recommenders.learned.pool import POOL, has_place, offer_best, place, places
 from tagreplay.recommenders.learned.sources.resource import LEADING, POSTS
-from tagreplay.recommenders.learned.words import tags_of
+from tagreplay.recommenders.learned.words import prefetch_latest, tags_of
 from tagreplay.state.memory import Memory, Scratch, scratch
 
 ORDER, GROUP = 50, "history"
@@ -41,6 +42,7 @@ def offer_tags(memory: Memory, asked: Context) -> None:
     _TRUST.clear(memory, 0, POSTS + 1)
     for back in range(1, min(len(peers), POSTS) + 1):
         _TAGGERS.add(memory, VERSIONS.get(memory, peers[len(peers) - back].version).user, back)
+    _prefetch(memory, posts)
     for back in range(1, min(len(posts), _COMPARED) + 1):
         version = posts[len(posts) - back].version
         like = _compare(memory, version) / whole
@@ -58,6 +60,13 @@ def offer_tags(memory: Memory, asked: Context) -> None:
             values[AGREEING] = max(values[AGREEING], trust / (trust + 1))
     offer_best(memory, SIMILAR, 8)
     offer_best(memory, AGREEING, 10)
+
+
+@hint
+def _prefetch(memory: Memory, posts: Row[Listed]) -> None:
+    prefetch_latest(memory, posts, _COMPARED)
+    for place in range(max(len(posts) - _COMPARED, 0), len(posts)):
+        RESOURCE_POSTS.listed.prefetch(memory, VERSIONS.get(memory, posts[place].version).resource)
 
 
 @helper

@@ -8,7 +8,13 @@ from tagreplay.folksonomy.timelines import timelines
 from tagreplay.kernels import helper
 from tagreplay.recommenders.compiled.context import TERMS, Context
 from tagreplay.recommenders.learned.features import feature
-from tagreplay.recommenders.learned.pool import candidates, offer, offer_best, place
+from tagreplay.recommenders.learned.pool import (
+    candidates,
+    offer,
+    offer_best,
+    place,
+    prefetch_candidates,
+)
 from tagreplay.recommenders.learned.scopes import (
     POSTS,
     PRIVATE_TAGS,
@@ -65,6 +71,7 @@ def offer_tags(memory: Memory, asked: Context) -> None:
 def measure(memory: Memory, asked: Context) -> None:
     site = site_tally(memory, asked)
     scale = math.log1p(site.posts)
+    prefetch_candidates(memory, site.public)
     for tag in candidates(memory):
         count = site.of(tag)
         if count:

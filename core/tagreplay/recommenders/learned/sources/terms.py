@@ -31,13 +31,10 @@ WITH_TERM = associations("with-term")  # the tags of the posts whose text has a 
 def count_post(memory: Memory, version: int, step: int) -> None:
     described = read_post(memory, version)
     if described:
-        tags, owner = tags_of(memory, version), DESCRIBED.count_post(memory, version, 0, step)
-        for each in tags:
-            DESCRIBED.counters.add(memory, owner, each.tag, step)
+        tags = tags_of(memory, version)
+        DESCRIBED.count_tags(memory, version, 0, tags, step)
         for term in POST_TERMS.get(memory, described):
-            owner = WITH_TERM.count_post(memory, version, term.stem, step)
-            for each in tags:
-                WITH_TERM.counters.add(memory, owner, each.tag, step)
+            WITH_TERM.count_tags(memory, version, term.stem, tags, step)
 
 
 @helper

@@ -2,8 +2,8 @@
 
 import math
 
-from tagreplay.folksonomy.posts import VERSIONS
-from tagreplay.kernels import Row, helper
+from tagreplay.folksonomy.posts import VERSIONS, Assignment
+from tagreplay.kernels import Row, helper, hint
 from tagreplay.ranking import Ranked
 from tagreplay.recommenders.compiled.context import TERMS, Context
 from tagreplay.recommenders.learned.features import feature, note, trait
@@ -46,11 +46,13 @@ BY_STEM, BY_OPENING = associations("by-stem"), associations("by-opening")  # tag
 
 @helper
 def count_post(memory: Memory, version: int, step: int) -> None:
-    tags = tags_of(memory, version)
-    for word in WORDS.get(memory, VERSIONS.get(memory, version).titled):
-        owner = WITH_WORD.count_post(memory, version, SPELLINGS.get(memory, word).stem, step)
-        for each in tags:
-            WITH_WORD.counters.add(memory, owner, each.tag, step)
+    tags, words = tags_of(memory, version), WORDS.get(memory, VERSIONS.get(memory, version).titled)
+    for word in words:
+        _prefetch(memory, word, tags)
+    for each in tags:
+        _prefetch(memory, each.tag, tags_of(memory, 0))
+    for word in words:
+        WITH_WORD.count_tags(memory, version, SPELLINGS.get(memory, word).stem, tags, step)
     for each in tags:
         spelled = SPELLINGS.get(memory, each.tag)
         for spellings, key in (BY_STEM, spelled.stem), (BY_OPENING, spelled.opening):
@@ -58,11 +60,21 @@ def count_post(memory: Memory, version: int, step: int) -> None:
             spellings.counters.add(memory, owner, each.tag, step)
 
 
+@hint
+def _prefetch(memory: Memory, word: int, tags: Row[Assignment]) -> None:
+    spelled = SPELLINGS.get(memory, word)
+    WITH_WORD.prefetch(memory, spelled.stem, tags)
+    BY_STEM.prefetch(memory, spelled.stem, tags_of(memory, 0))
+    BY_OPENING.prefetch(memory, spelled.opening, tags_of(memory, 0))
+
+
 @helper
 def offer_tags(memory: Memory, asked: Context) -> None:
     words = TERMS.members(memory)
     if not len(words):
         return
+    for word in words:
+        _prefetch(memory, word, tags_of(memory, 0))
     for word in words:
         _offer_for(memory, asked, word)
     for start in range(len(words)):
