@@ -77,7 +77,7 @@ class Engine:
         if not 1 <= partitions <= MOST_PARTITIONS:
             raise SettingsError(f"there are 1 to {MOST_PARTITIONS} partitions")
         self.state, self.recommenders, self.cleaner = state, recommenders, Cleaner(cleaning)
-        manifest = open_manifest(state, cleaning)
+        manifest = open_manifest(state, cleaning, partitioned=owns is not None)
         self.folksonomy = open_folksonomy(state, manifest, self.cleaner)
         self._memory = memory = self.folksonomy.memory
         self.digest = digester(manifest)
@@ -115,6 +115,7 @@ class Engine:
         settings.seconds, settings.count = reach.seconds, min(reach.count, 1 << 62)
         settings.most = min(max(reach.most, reach.count), 1 << 62)
         settings.run, settings.labels, settings.silent = manifest.run, len(recommenders), silent
+        settings.partitioned = manifest.partitioned
         settings.paper, settings.associations = self.cleaner.paper, self._learning
         settings.python_lists, settings.python_indexes = self._results.need_python, bool(kinds)
 

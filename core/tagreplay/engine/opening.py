@@ -7,9 +7,10 @@ from functools import partial
 
 from tagreplay.engine.erasure import ReturningUsers
 from tagreplay.engine.step.records import CLOCK
-from tagreplay.errors import SettingsError, quoted
+from tagreplay.errors import SettingsError, StateError, quoted
 from tagreplay.folksonomy.accounts import ACCOUNTS, is_leaving
 from tagreplay.folksonomy.view import Folksonomy
+from tagreplay.state.arrays import STORED
 from tagreplay.state.pages import PagedMemory
 from tagreplay.state.schema import Manifest
 from tagreplay.state.tables import State
@@ -19,6 +20,10 @@ from tagreplay.text.cleaning import Cleaner
 def open_folksonomy(state: State, manifest: Manifest, cleaner: Cleaner) -> Folksonomy:
     memory, digest = state.attach("pages", PagedMemory), digester(manifest)
     is_new = not manifest.directories
+    sizes = {name: array.size for name, array in STORED.items()}
+    if any(manifest.sizes.get(name) != sizes[name] for name in manifest.directories.keys() & sizes):
+        raise StateError("the state was written by an unreleased version: replay into a new one")
+    manifest.sizes = sizes
     memory.place(manifest.directories)
     if is_new:
         CLOCK.edit(memory.record, 0).time = -math.inf

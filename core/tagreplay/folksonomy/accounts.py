@@ -20,6 +20,7 @@ class Account:
     spam: Bool
     known: Bool  # has posted
     private: Bool  # has a second profile, with the private posts too
+    foreign: Bool  # is another partition's, so that only what others can read of them is counted
     # In the open timestamp
     verdict: I1
     erasing: Bool

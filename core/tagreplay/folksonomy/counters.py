@@ -39,8 +39,13 @@ class Counters(NamedTuple):
     def count_post(self, memory: Memory, owner: int, step: int) -> None:
         self.leading.count_up(memory, owner, step)
 
-    def add(self, memory: Memory, owner: int, tag: int, step: int) -> None:
+    def add(self, memory: Memory, owner: int, tag: int, step: int) -> int:
+        """Change a tag's count by `step`, and return it."""
         count = self.counts.add(memory, owner, tag, step)
+        self._rank_anew(memory, owner, tag, count, step)
+        return count
+
+    def _rank_anew(self, memory: Memory, owner: int, tag: int, count: int, step: int) -> None:
         leaders = self.leading.get(memory, owner)
         size = len(leaders)
         if size == LEADERS and max(count, count - step) < leaders[size - 1].score:

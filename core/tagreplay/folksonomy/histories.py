@@ -4,7 +4,6 @@ import math
 
 from tagreplay.folksonomy.posts import Assignment
 from tagreplay.kernels import F4, F8, I4, Row, helper, hint, record
-from tagreplay.ranking import Ranked, rank
 from tagreplay.state.arrays import column, rows
 from tagreplay.state.maps import look_up, maps, prefetch_key
 from tagreplay.state.memory import Memory
@@ -36,9 +35,8 @@ class Use:
 
 ACTIVITY = column("activity", Activity)
 HISTORIES = rows("histories", History)  # by profile, in no meaningful order
-RUN, _FIRST = 16, 16
+RUN = 16
 RUN_BOUNDS = rows("run-bounds", F4)  # by profile: the highest bound in each `RUN` of its histories
-FIRST_TAGS = rows("first-tags", Ranked)  # by profile: its first tags by name, or else none
 _PRIME = 2**31 - 1
 USES = rows("uses", Use)  # in time order. The head has a checksum of their times
 _PLACES = maps("history-places")  # by profile: one more than each tag's place in `HISTORIES`
@@ -67,7 +65,6 @@ def change_use(memory: Memory, profile: int, tag: int, time: float, step: int) -
         history.tag, history.uses = tag, USES.head(memory, 0).count
         if not place % RUN:
             RUN_BOUNDS.insert(memory, profile, place // RUN, 1)
-        _add_first(memory, profile, tag)
     history = HISTORIES.item(memory, profile, place)
     history.bound, history.count = math.inf, history.count + step
     activity = ACTIVITY.edit(memory, profile)
@@ -105,25 +102,9 @@ def _remove(memory: Memory, profile: int, place: int) -> None:
         ACTIVITY.clear(memory, profile)
     if not last % RUN:
         RUN_BOUNDS.remove(memory, profile, last // RUN, 1)
-    for first in FIRST_TAGS.get(memory, profile):
-        if first.tag == tag:
-            FIRST_TAGS.renew(memory, profile, 0)  # until the next new tag: more may go before it
-            break
 
 
 @helper
 def _unbound_run(memory: Memory, profile: int, place: int) -> None:
     run = place // RUN
     RUN_BOUNDS.edit(memory, profile, run, run + 1)[run] = math.inf
-
-
-@helper
-def _add_first(memory: Memory, profile: int, tag: int) -> None:
-    if FIRST_TAGS.head(memory, profile).length == _FIRST:
-        rank(memory, FIRST_TAGS.edit(memory, profile, 0, _FIRST), _FIRST, tag, 0.0)
-        return
-    histories, size = HISTORIES.get(memory, profile), 0
-    if len(histories) >= _FIRST:
-        first = FIRST_TAGS.renew(memory, profile, _FIRST)
-        for history in histories:
-            size = rank(memory, first, size, history.tag, 0.0)

@@ -11,15 +11,14 @@ from msgspec import Struct
 from tagreplay.events import Page
 from tagreplay.folksonomy.accounts import ACCOUNTS, FILINGS, belonged
 from tagreplay.folksonomy.bags import bag
-from tagreplay.folksonomy.histories import HISTORIES
 from tagreplay.folksonomy.listings import (
     PROFILE_POSTS,
     PROFILE_TAGS,
     RESOURCE_POSTS,
     RESOURCE_REVISIONS,
-    RESOURCE_TAGS,
     USER_REVISIONS,
     public_profile,
+    resource_tags,
     revised_since,
 )
 from tagreplay.folksonomy.posts import ASSIGNMENTS, BY_RESOURCE, BY_USER, VERSIONS, seen_version
@@ -125,13 +124,10 @@ def yielded(memory: Memory, window: Row[View], start: int, viewer: int, whole: b
     view = window[start]
     _YIELDED.clear(memory)
     if view.page == USER_PAGE and whole:
-        profile = public_profile(view.owner)
         if revised_since(USER_REVISIONS.get(memory, view.owner), view.time):
             _add_posts(memory, BY_USER.entries(memory, view.owner), view.time)
         else:
-            counts = open_page(memory, view)
-            for history in HISTORIES.get(memory, profile):  # which has no gaps, unlike the counts
-                _add_earlier(memory, history.tag, counts)
+            _add_earlier(memory, open_page(memory, view))
     elif view.page == RESOURCE_PAGE:
         _add_post(memory, BY_USER.get(memory, viewer, view.subject), view.time, viewer)
         posts = RESOURCE_POSTS.posts(memory, view.subject)
@@ -141,10 +137,7 @@ def yielded(memory: Memory, window: Row[View], start: int, viewer: int, whole: b
             _add_posts(memory, BY_RESOURCE.entries(memory, view.subject), view.time)
         else:
             _count_later(memory, posts, view.time)
-            counts = RESOURCE_TAGS.entries(memory, view.subject)
-            for entry in counts:
-                if entry.key:
-                    _add_earlier(memory, entry.key, counts)
+            _add_earlier(memory, resource_tags(memory, view.subject))
     elif view.page == DETAIL or view.page == COPY:
         _add_post(memory, BY_USER.get(memory, view.owner, view.subject), view.time, viewer)
     elif view.page == CONCEPT_PAGE:
@@ -204,7 +197,7 @@ def page_size(memory: Memory, window: Row[View], start: int) -> int:
         return 0
     if revised_since(USER_REVISIONS.get(memory, view.owner), view.time):
         return 0
-    size = HISTORIES.head(memory, public_profile(view.owner)).length
+    size = PROFILE_TAGS.counts.size(memory, public_profile(view.owner))
     return size if size > _FEW_TAGS else 0
 
 
@@ -221,10 +214,11 @@ def was_shown(memory: Memory, tag: int, counts: Row[Entry]) -> bool:
     return look_up(counts, tag) > _LATER.get(memory, tag)
 
 
-@inlined
-def _add_earlier(memory: Memory, tag: int, counts: Row[Entry]) -> None:
-    if not _LATER.get(memory, tag) or was_shown(memory, tag, counts):
-        _YIELDED.add(memory, tag, 1)
+@helper
+def _add_earlier(memory: Memory, counts: Row[Entry]) -> None:
+    for entry in counts:
+        if entry.value > _LATER.get(memory, entry.key):
+            _YIELDED.add(memory, entry.key, 1)
 
 
 @helper

@@ -46,8 +46,8 @@ class Version:
 
 @record
 class Assignment:
-    since: F8  # a tag that an edit keeps has kept its time
     tag: I4
+    added: I4  # the version that did so: a tag that an edit keeps has kept its time
 
 
 VERSIONS = column("versions", Version)
@@ -76,6 +76,11 @@ def new_version(memory: Memory) -> int:
 @helper
 def stands(memory: Memory, version: int) -> bool:
     return version != 0 and not VERSIONS.get(memory, version).deleted
+
+
+@helper
+def assigned_at(memory: Memory, assignment: Assignment) -> float:
+    return VERSIONS.get(memory, assignment.added).start
 
 
 @helper
@@ -218,5 +223,5 @@ def _follow_list(
             own[place].tag = tags[place]
     for assignment in lists.edit(memory, version, 0, lists.head(memory, version).length):
         place = _EARLIER.get(memory, assignment.tag)
-        assignment.since = earlier[place - 1].since if 0 < place <= MAX_TAGS else this.start
+        assignment.added = earlier[place - 1].added if 0 < place <= MAX_TAGS else version
     return overfull

@@ -18,11 +18,11 @@ from tagreplay.folksonomy.listings import (
     PROFILE_POSTS,
     PROFILE_TAGS,
     RESOURCE_POSTS,
-    RESOURCE_TAGS,
     SITE,
     SITE_TAGS,
     own_profile,
     public_profile,
+    resource_tags,
 )
 from tagreplay.folksonomy.posts import (
     ASSIGNMENTS,
@@ -32,6 +32,7 @@ from tagreplay.folksonomy.posts import (
     CATEGORIES,
     TITLES,
     VERSIONS,
+    assigned_at,
     stands,
 )
 from tagreplay.kernels import F8, I4, Kernel, Row, expect, record
@@ -151,7 +152,7 @@ class Folksonomy:
             post.public,
             not post.deleted,
             post.created,
-            tuple([each.since for each in assignments]),
+            tuple([assigned_at(memory, each) for each in assignments]),
             bytes(BODIES.get(memory, post.described)).decode() if has_body else None,
             JSON_FIELDS["categories"](categories) if categories else (),
         )
@@ -165,7 +166,7 @@ class Folksonomy:
 
     def resource_counts(self, resource: str | None, viewer: str) -> Counter[str]:
         """Of the posts that the viewer may see."""
-        entries = RESOURCE_TAGS.entries(self.memory.record, self.resources.id(resource))
+        entries = resource_tags(self.memory.record, self.resources.id(resource))
         counts, own = Counter(_named(entries, self.tags)), self.post(viewer, resource or "")
         if own and not own.public:
             counts.update(own.tags)
@@ -179,7 +180,7 @@ class Folksonomy:
     def resource_assignments(self, resource: str | None) -> Assignments:
         """Of the public posts."""
         number = self.resources.id(resource)
-        size = _total(RESOURCE_TAGS.entries(self.memory.record, number))
+        size = _total(resource_tags(self.memory.record, number))
         return self._assignments([number], size, by_resource=True)
 
     def public_assignments(self) -> Assignments:
@@ -247,7 +248,8 @@ def _export(
             post = VERSIONS.get(memory, posts[place].version)
             for assignment in ASSIGNMENTS.get(memory, posts[place].version):
                 each = found[size]
-                each.time, each.created, each.post = assignment.since, post.created, place
+                each.time = assigned_at(memory, assignment)
+                each.created, each.post = post.created, place
                 each.user, each.resource, each.tag = post.user, post.resource, assignment.tag
                 size += 1
     return size

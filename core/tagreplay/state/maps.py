@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tagreplay.kernels import I4, Row, helpers, hint, inlined, record
-from tagreplay.kernels.records import address_of, prefetch
+from tagreplay.kernels import I4, Row, helper, helpers, hint, inlined, record
+from tagreplay.kernels.records import address_of, bit_length, prefetch
 from tagreplay.state.arrays import Rows, rows
 from tagreplay.state.memory import MOST_KEYS, Memory, Scratch, scratch
 
@@ -14,7 +14,7 @@ class Entry:
     value: I4
 
 
-_SPARE: Scratch[Entry] = scratch(Entry, MOST_KEYS)
+_TEMPORARY: Scratch[Entry] = scratch(Entry, MOST_KEYS)
 
 
 @helpers
@@ -62,13 +62,13 @@ class Maps(NamedTuple):
 
     def _grown(self, memory: Memory, owner: int) -> Row[Entry]:
         old = self.slots.get(memory, owner)
-        spare = _SPARE.first(memory, len(old))
+        spare = _TEMPORARY.first(memory, len(old))
         for slot in range(len(old)):
             spare[slot] = old[slot]
         entries = self.slots.renew(memory, owner, max(2, 2 * len(spare)))
         for entry in spare:
             if entry.key:
-                entries[_slot(entries, entry.key)] = entry
+                fill(entries, entry.key, entry.value)
         return entries
 
     def _vacate(self, memory: Memory, owner: int, slot: int) -> None:
@@ -80,8 +80,7 @@ class Maps(NamedTuple):
         while entries[slot].key:
             entry = self.slots.item(memory, owner, slot)
             key, value, entry.key, entry.value = entry.key, entry.value, 0, 0
-            entry = entries[_slot(entries, key)]
-            entry.key, entry.value = key, value
+            fill(entries, key, value)
             slot = slot + 1 & len(entries) - 1
         if not self.size(memory, owner):
             self.slots.renew(memory, owner, 0)
@@ -89,6 +88,20 @@ class Maps(NamedTuple):
 
 def maps(name: str) -> Maps:
     return Maps(rows(name, Entry))
+
+
+@helper
+def temporary_map(memory: Memory, keys: int) -> Row[Entry]:
+    """Free slots for so many keys. Valid until the next call, or a change to any map."""
+    slots = 2 << bit_length(keys)
+    _TEMPORARY.clear(memory, 0, slots)
+    return _TEMPORARY.first(memory, slots)
+
+
+@inlined
+def fill(entries: Row[Entry], key: int, value: int) -> None:
+    entry = entries[_slot(entries, key)]
+    entry.key, entry.value = key, value
 
 
 @inlined

@@ -34,7 +34,7 @@ CHUNK = 1 << CHUNK_BITS
 # Directory 0 stays blank, and serves as every missing chunk. Directory 1 holds the allocator.
 DIRECTORY = 8 * MOST_KEYS // CHUNK
 FIRST_BLOCK = MOST_ARRAYS * DIRECTORY
-LOADED, USED, CHANGED, SAVED = 1, 2, 4, 8  # a page's flags
+LOADED, USED, CHANGED, SAVED = 1, 2, 4, 8  # a page's flags. A commit leaves only the first
 request = count().__next__  # gives the number of a new kind of request to Python
 LOAD_PAGE = request()
 

@@ -1,6 +1,7 @@
 """The memory that kernels work in. Its pages are entries of the store."""
 
 import ctypes
+import math
 import mmap
 import sys
 import time
@@ -59,6 +60,7 @@ class PagedMemory:
         self.record: Memory = Memory.from_buffer(self._bytes, own)  # type: ignore[attr-defined]
         self._scalar = np.frombuffer(self._bytes, _MEMORY, 1, own)[0]
         self._flags = as_array(self.record.flags)
+        self._last_used, self._commits = np.zeros(len(self._flags), np.uint32), 0
         self.record.base = ctypes.addressof(self.record) - own
         for array, start in zip(SCRATCH, starts, strict=True):
             self.record.places[array.number] = self.record.base + start
@@ -116,7 +118,7 @@ class PagedMemory:
                 page = int.from_bytes(key[-4:])
                 if not self._flags[page] & LOADED:
                     self._fill(page, data)
-                    self._flags[page], self.record.loaded = LOADED | USED, self.record.loaded + 1
+                    self._flags[page], self.record.loaded = LOADED, self.record.loaded + 1
             self.record.partial = False
 
     def begin(self) -> None:
@@ -137,24 +139,27 @@ class PagedMemory:
         return self.record.loaded * PAGE
 
     def idle_weight(self) -> float:
-        return int(np.count_nonzero(self._flags[: self._end()] == LOADED)) * PAGE
+        """Pages leave in the order of their last use, and only as many as must."""
+        return 0
 
     def changes(self) -> Iterator[Write]:
         self.record.stored = max(self.record.stored, self._end())
-        pages = np.flatnonzero(self._flags[: self.record.stored] & CHANGED)
-        self._flags[pages] &= ~CHANGED & 255
-        for page in pages.tolist():
+        flags, self._commits = self._flags[: self.record.stored], self._commits + 1
+        used = np.flatnonzero(flags > LOADED)
+        changed = used[flags[used] & CHANGED > 0]
+        flags[used], self._last_used[used] = LOADED, self._commits
+        for page in changed.tolist():
             data = self._bytes[page * PAGE : (page + 1) * PAGE]
             yield self._prefix + page.to_bytes(4), None if data == _BLANK else data
 
     def shed(self, share: float) -> None:
-        groups = self._flags[: -(-self._end() // _GROUP) * _GROUP].reshape(-1, _GROUP)
-        used = np.flatnonzero((groups & USED).any(axis=1))
-        leaving = groups.max(axis=1) > 0
-        # Pages that are in use for good tend to be the first that were filled.
-        leaving[used[: int((1 - share) * len(used))]] = False
+        end = -(-self._end() // _GROUP) * _GROUP
+        groups, last_used = (a[:end].reshape(-1, _GROUP) for a in (self._flags, self._last_used))
+        loaded = np.flatnonzero(groups.any(axis=1))
+        oldest_first = loaded[last_used[loaded].max(axis=1).argsort(kind="stable")]
+        leaving = np.zeros(len(groups), bool)
+        leaving[oldest_first[: math.ceil(share * len(loaded))]] = True
         groups[leaving] = 0
-        groups &= LOADED
         self.record.loaded, self.record.partial = int(np.count_nonzero(groups)), True
         runs = np.flatnonzero(np.diff(leaving, prepend=False, append=False)) * _GROUP * PAGE
         for start, end in runs.reshape(-1, 2).tolist():

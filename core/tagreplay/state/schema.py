@@ -18,6 +18,8 @@ class Manifest(Struct):
     hash_key: bytes = b""  # for the hashes that stand in for ids and erased users
     indexes: dict[str, bool] = {}  # by name: whether it covers every post
     directories: dict[str, int] = {}  # of the arrays, by name
+    sizes: dict[str, int] = {}  # of their records
+    partitioned: bool = False  # whether it is one partition's, and knows other users only in part
     run: int = 0
     # The learned ranker's
     models: list[str] = []
@@ -55,10 +57,13 @@ def check_format(state: State) -> None:
     formats.put("", FORMAT)
 
 
-def open_manifest(state: State, cleaning: Cleaning) -> Manifest:
+def open_manifest(state: State, cleaning: Cleaning, *, partitioned: bool = False) -> Manifest:
     """The manifest, in the state's next commit."""
     check_format(state)
     manifest = stored_manifest(state).edit("")
+    if manifest.partitioned and not partitioned:
+        raise StateError("the state is one partition of a worker's, and only a worker can use it")
+    manifest.partitioned = partitioned
     # The key is drawn once: an opt-out may be kept by it before there is any event.
     manifest.hash_key = manifest.hash_key or secrets.token_bytes(32)
     if manifest.cleaning is None or not any(stored_counts(state)[""].values()):

@@ -14,6 +14,7 @@ from tagreplay.state.tables import Table
 
 Span = tuple[float, float]  # the least and the greatest event time
 _FULL_SEGMENT = 8192  # fingerprints: a smaller one goes on growing at the next commit
+_LARGEST_SEGMENT = 1 << 18
 _UNREAD = "modified", "body", "segments", "suggested", "categories"  # by format 1
 
 
@@ -69,6 +70,8 @@ class Repeats:
             self._span = min(least, float(times.min())), max(greatest, float(times.max()))
             self._growing.append(fingerprints.copy())  # a slice would keep its whole array
             self._changed = True
+            if sum(map(len, self._growing)) >= _LARGEST_SEGMENT:
+                self._store()
 
     def _seen_in_format_1(self, block: Block) -> NDArray[np.bool_]:
         """It did not read some fields. A post that has turned private again must not pass."""

@@ -13,16 +13,17 @@ from tagreplay.folksonomy.interactions import (
 )
 from tagreplay.folksonomy.listings import (
     PROFILE_TAGS,
-    RESOURCE_TAGS,
     SITE,
     SITE_TAGS,
     public_profile,
+    resource_tags,
 )
 from tagreplay.folksonomy.posts import ASSIGNMENTS
 from tagreplay.kernels import Row, helper
 from tagreplay.predictions import MAX_K
 from tagreplay.recommenders.compiled.context import TERMS, Context
 from tagreplay.recommenders.learned.choice import strongest_feature
+from tagreplay.state.maps import look_up
 from tagreplay.state.memory import Memory
 
 SHOWN = 5  # tags of each list
@@ -46,7 +47,7 @@ def censor(memory: Memory, asked: Context, version: int, start: int) -> None:
                 public = PROFILE_TAGS.counts.get(memory, public_profile(asked.user), tag)
                 private = is_privately_used(memory, asked, tag)
                 plain = public or _OWN.get(memory, tag) or TERMS.get(memory, tag)
-                if plain or RESOURCE_TAGS.get(memory, asked.resource, tag):
+                if plain or look_up(resource_tags(memory, asked.resource), tag):
                     verdict = UNEXPLAINED
                 elif not private and SITE_TAGS.counts.get(memory, SITE, tag):
                     if not expanded:

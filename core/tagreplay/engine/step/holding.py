@@ -49,6 +49,8 @@ def hold(
     held.version, held.place, held.partition = version, place, event.partition
     held.late, held.owned = late, event.owned
     held.earlier, account.held = account.held, index + 1
+    if not account.known:  # what has been counted must be taken back in the same way
+        account.foreign = SETTINGS.one(memory).partitioned and not event.owned
     held.follows = PENDING.get(memory, event.user, event.resource)
     SERIALS.row(memory)[index] = 0
     VERSIONS.edit(memory, version).held = index + 1

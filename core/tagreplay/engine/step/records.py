@@ -75,6 +75,7 @@ class Settings:
     run: I4
     labels: I4  # the number of `PLANS`
     paper: Bool
+    partitioned: Bool  # whether the users that it does not own are asked about elsewhere
     associations: Bool  # whether the learned ranker's counts are kept
     silent: Bool  # whether posts are learned from, and nothing is suggested for them
     python_lists: Bool  # whether some lists come from Python

@@ -5,7 +5,6 @@ other views' tags are looked up on it. Its remaining tags all count 1, so its fi
 """
 
 from tagreplay.folksonomy.bags import bag
-from tagreplay.folksonomy.histories import FIRST_TAGS
 from tagreplay.folksonomy.interactions import (
     WINDOWS,
     View,
@@ -17,7 +16,7 @@ from tagreplay.folksonomy.interactions import (
     was_shown,
     yielded,
 )
-from tagreplay.folksonomy.listings import public_profile
+from tagreplay.folksonomy.listings import FIRST_TAGS, public_profile
 from tagreplay.kernels import I4, I8, Row, helper, record
 from tagreplay.ranking import MOST_RANKED, Ranked, rank
 from tagreplay.recommenders.compiled.context import Context

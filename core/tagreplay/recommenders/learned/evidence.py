@@ -5,6 +5,8 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
+from tagreplay.folksonomy.accounts import ACCOUNTS
+from tagreplay.folksonomy.posts import VERSIONS
 from tagreplay.kernels import helper
 from tagreplay.recommenders.compiled.context import Context
 from tagreplay.recommenders.learned import sources
@@ -50,4 +52,6 @@ def gather(memory: Memory, asked: Context, wanted: int) -> None:
 @helper
 def count_post(memory: Memory, version: int, step: int) -> None:
     """Count a post, or with a step of -1 take it back."""
-    _count_post(memory, -1, (version, step))
+    post = VERSIONS.get(memory, version)
+    if post.public or not ACCOUNTS.get(memory, post.user).foreign:
+        _count_post(memory, -1, (version, step))

@@ -65,8 +65,8 @@ def offer_tags(memory: Memory, asked: Context) -> None:
 @hint
 def _prefetch(memory: Memory, posts: Row[Listed]) -> None:
     prefetch_latest(memory, posts, _COMPARED)
-    for place in range(max(len(posts) - _COMPARED, 0), len(posts)):
-        RESOURCE_POSTS.listed.prefetch(memory, VERSIONS.get(memory, posts[place].version).resource)
+    for index in range(max(len(posts) - _COMPARED, 0), len(posts)):
+        RESOURCE_POSTS.listed.prefetch(memory, VERSIONS.get(memory, posts[index].version).resource)
 
 
 @helper
