@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import chain, pairwise, repeat
+from itertools import chain, pairwise
 from operator import iadd
 from typing import Any, TypeVar, cast, get_args
 
@@ -215,8 +215,8 @@ def _starts(counts: NDArray[np.int32]) -> NDArray[np.int32]:
 
 def _transposed(events: list[Event], fingerprints: Fingerprints) -> Block:
     size = len(events)
-    keys = map(getattr, events, repeat("page"), map(type, events))
-    kinds = np.frombuffer(bytearray(map(KIND_OF.__getitem__, keys)), np.uint8)
+    listed = [KIND_OF[each.page if type(each) is Interaction else type(each)] for each in events]
+    kinds = np.frombuffer(bytearray(listed), np.uint8)
     times, tag_lists, has_tags = np.empty(size), np.empty(size, object), np.zeros(size, bool)
     codes = dict(zip(TEXT_FIELDS, np.full((len(TEXT_FIELDS), size), -1, np.int32), strict=True))
     numbers = dict(zip(NUMBER_FIELDS, np.full((len(NUMBER_FIELDS), size), np.nan), strict=True))

@@ -6,7 +6,7 @@ ids. Ties are broken by the names.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, repeat
+from itertools import accumulate, compress, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -191,6 +191,8 @@ class Vocabulary:
         )
         if self.on_new and len(new := np.flatnonzero(ids > last)):
             self.on_new(last + 1, [*dict.fromkeys([texts[place] for place in new.tolist()])])
+        if self.names is TAGS and len(self.texts) < _REMEMBERED:  # output names most of them
+            self.texts.update(compress(zip(ids.tolist(), texts, strict=True), ids.tolist()))
         return ids
 
     def _remember(self, texts: list[str], *, adding: bool) -> Ids:

@@ -14,7 +14,7 @@ R = TypeVar("R")
 Function = Callable[..., Any]
 
 BUDGET = 20.0  # seconds of interpreting that are worth a compilation
-_SOONER = 60  # code that is on disk is loaded that much more quickly
+_SOONER = 130  # code that is on disk is loaded that much more quickly
 SOURCES: dict[Function, Function] = {}  # what each helper is compiled from
 INLINED: set[Function] = set()
 NEVER_INLINED: set[Function] = set()

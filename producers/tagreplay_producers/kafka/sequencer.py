@@ -19,7 +19,7 @@ from tagreplay_producers.kafka.envelopes import Envelope, InputCounts, decode_en
 from tagreplay_producers.kafka.lease import Lease
 from tagreplay_producers.packed_blocks import PackedBlock
 
-EVENTS_PER_PARTITION = 2000  # what a caller should aim for in each `write`
+EVENTS_PER_PARTITION = 8000  # what a caller should aim for in each `write`
 _SINGLE_TOPICS = (
     *("sequencer", "checkpoint", "rows", "inbox"),
     *("predictions", "metrics", "dead-letters", "opt-outs"),
