@@ -146,13 +146,18 @@ _TEXT_FIELDS = frozenset(
 )
 
 
-def missing_field(event: RawEvent) -> str | None:
-    """The field that an interaction's kind of page needs and lacks."""
-    if type(event) is Interaction:
-        for field in PAGE_FIELDS[event.page]:
-            if getattr(event, field) is None:
-                return field
-    return None
+def are_sound(events: Iterable[RawEvent], latest: float) -> bool:
+    """Whether decoded events pass the checks that their types cannot express."""
+    for event in events:
+        if type(event) is Interaction:
+            for field in PAGE_FIELDS[event.page]:
+                if getattr(event, field) is None:
+                    return False
+        elif type(event) is Post and (event.modified or event.time) > latest:
+            return False
+        if event.time > latest:
+            return False
+    return True
 
 
 def parse_event(fields: object, latest: float = TIME_LIMIT, zone: tzinfo = UTC) -> RawEvent:
@@ -202,8 +207,9 @@ def parse_event(fields: object, latest: float = TIME_LIMIT, zone: tzinfo = UTC) 
         raise InputError(f"{name}: {error!s:.160}") from None
     except UnicodeError:
         raise InputError(f"{name}: holds text that is not valid Unicode") from None
-    if field := missing_field(event):
-        raise InputError(f"interaction: a {known['page']} page needs `{field}`")
+    for field in PAGE_FIELDS[event.page] if type(event) is Interaction else ():
+        if getattr(event, field) is None:
+            raise InputError(f"interaction: a {known['page']} page needs `{field}`")
     return event
 
 
@@ -219,9 +225,7 @@ def _exact(fields: dict[str, Any], latest: float) -> RawEvent | None:
         msgspec.msgpack.encode(event)
     except (KeyError, TypeError, ValueError, OverflowError, msgspec.ValidationError):
         return None
-    if type(event) is Post and event.modified is not None and event.modified > latest:
-        return None
-    return None if event.time > latest or missing_field(event) else event
+    return event if are_sound([event], latest) else None
 
 
 def _tags(value: object) -> object:

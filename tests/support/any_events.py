@@ -5,7 +5,8 @@ from typing import get_args
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from tagreplay.events import Event, missing_field
+from tagreplay.events import Event, are_sound
+from tagreplay.times import TIME_LIMIT
 
 _TEXTS = st.sampled_from(["a", "b", "é", "x\0y", "\U0001f600", "long" * 20])
 _TIMES = st.sampled_from([-1.5, 0.0, 1.0, 2.0, 2.25, 1.3e9])
@@ -30,5 +31,5 @@ def _values(kind):
 events = st.one_of(
     st.builds(kind.cls, **{field.name: _values(field.type) for field in kind.fields})
     for kind in inspect.multi_type_info(get_args(Event))
-).filter(lambda event: not missing_field(event))
+).filter(lambda event: are_sound([event], TIME_LIMIT))
 event_lists = st.lists(events, max_size=20)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tagreplay.errors import InputError
-from tagreplay.events import Post, RawEvent, missing_field, parse_event
+from tagreplay.events import RawEvent, are_sound, parse_event
 from tagreplay.live_time import Incoming
 from tagreplay_consumers.web.replies import MAX_BATCH, RefusalError, decoded
 
@@ -29,10 +29,7 @@ def canonical(data: bytes, now: float, latest: float) -> list[Incoming] | None:
         events: list[RawEvent] = _decode_list(data) if is_list else _decode_lines(data)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
-    if not events or (is_list and len(events) > MAX_BATCH) or any(map(missing_field, events)):
-        return None
-    modified = [event.modified or 0 for event in events if type(event) is Post]
-    if max([event.time for event in events] + modified) > latest:
+    if not events or (is_list and len(events) > MAX_BATCH) or not are_sound(events, latest):
         return None
     return [Incoming(event, True, now) for event in events]
 

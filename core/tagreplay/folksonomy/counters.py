@@ -18,6 +18,7 @@ class Counters(NamedTuple):
 
     counts: Maps
     leading: Rows[Ranked]
+    most: int  # leaders of each
 
     def entries(self, memory: Memory, owner: int) -> Row[Entry]:
         return self.counts.entries(memory, owner)
@@ -26,7 +27,7 @@ class Counters(NamedTuple):
         return self.leading.head(memory, owner).count
 
     def leaders(self, memory: Memory, owner: int, limit: int) -> Row[Ranked]:
-        """The most frequent tags, up to `LEADERS`, with their counts as scores."""
+        """The most frequent tags, up to `most`, with their counts as scores."""
         return self.leading.first(memory, owner, limit)
 
     @hint
@@ -48,14 +49,14 @@ class Counters(NamedTuple):
     def _rank_anew(self, memory: Memory, owner: int, tag: int, count: int, step: int) -> None:
         leaders = self.leading.get(memory, owner)
         size = len(leaders)
-        if size == LEADERS and max(count, count - step) < leaders[size - 1].score:
+        if size == self.most and max(count, count - step) < leaders[size - 1].score:
             return
         place = 0
         while place < size and leaders[place].tag != tag:
             place += 1
         if place == size and step < 0:
             return
-        if place == size and size < LEADERS:
+        if place == size and size < self.most:
             self.leading.append(memory, owner)
         leaders = self.leading.edit(memory, owner, 0, self.leading.head(memory, owner).length)
         if step > 0:  # it can only pass those before it
@@ -68,12 +69,12 @@ class Counters(NamedTuple):
             self._find_leaders(memory, owner)
 
     def _find_leaders(self, memory: Memory, owner: int) -> None:
-        leaders = self.leading.renew(memory, owner, min(self.counts.size(memory, owner), LEADERS))
+        leaders = self.leading.renew(memory, owner, min(self.counts.size(memory, owner), self.most))
         size = 0
         for entry in self.entries(memory, owner):
             if entry.key:
                 size = rank(memory, leaders, size, entry.key, float(entry.value))
 
 
-def counters(name: str) -> Counters:
-    return Counters(maps(f"{name}:counts"), rows(f"{name}:leaders", Ranked))
+def counters(name: str, most: int = LEADERS) -> Counters:
+    return Counters(maps(f"{name}:counts"), rows(f"{name}:leaders", Ranked), most)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from tagreplay.errors import TagreplayError
 from tagreplay.events import Router
 from tagreplay_producers.files.processes import Cores
-from tagreplay_producers.files.source import Reject, Source
+from tagreplay_producers.files.source import Reject, Source, line_ends
 from tagreplay_producers.formats.base import ParserMaker
 from tagreplay_producers.ordering.routing import Routed
 from tagreplay_producers.site import Site
@@ -56,8 +56,8 @@ def _pieces(first: int, text: str) -> Iterator[tuple[int, str]]:
     start = 0
     while start < len(text):
         end = text.find("\n", start + _PIECE) + 1 or len(text)
-        yield first, text[start:end]
-        first, start = first + text.count("\n", start, end), end
+        yield first, (piece := text[start:end])
+        first, start = first + line_ends(piece), end
 
 
 def read_lines(

@@ -8,7 +8,7 @@ from itertools import repeat
 from tagreplay.errors import InputError, SettingsError, quoted
 from tagreplay.events import MAX_TEXT, RawEvent, Request
 from tagreplay.times import Dates, check_time
-from tagreplay_producers.files.source import Source
+from tagreplay_producers.files.source import Source, line_ends
 from tagreplay_producers.formats.base import Batches, LineParser, by_halves
 from tagreplay_producers.weblogs import layouts
 from tagreplay_producers.weblogs.clients import Client
@@ -102,7 +102,7 @@ class _Log:
         quick = self._usual.quick
         cells, step = quick.split(text), quick.groups + 1
         # As many matches as line ends, and the last one fits too: each match is one line.
-        if len(cells) != text.count("\n") * step + 1 or not text or cells[-2] is None:
+        if len(cells) != line_ends(text) * step + 1 or not text or cells[-2] is None:
             return None
         columns: Columns = {name: cells[place::step] for name, place in quick.groupindex.items()}
         try:

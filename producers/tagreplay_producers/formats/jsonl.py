@@ -6,9 +6,9 @@ from typing import get_args
 
 import msgspec
 
-from tagreplay.events import RawEvent, missing_field
+from tagreplay.events import RawEvent, are_sound
 from tagreplay_producers.files import json_records
-from tagreplay_producers.files.source import Source
+from tagreplay_producers.files.source import Source, line_ends
 from tagreplay_producers.formats.base import Batches, LineParser, batches, by_halves
 
 _decoder = msgspec.json.Decoder(RawEvent)
@@ -50,12 +50,8 @@ def _strict(source: Source, text: str) -> list[RawEvent] | None:
         events: list[RawEvent] = _decoder.decode_lines(text)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
-    if (
-        not events
-        or len(events) != text.count("\n") + (not text.endswith("\n"))
-        or any(map(missing_field, events))
-        or max([event.time for event in events]) > source.options.latest
-    ):
+    lines = line_ends(text) + (not text.endswith("\n"))
+    if len(events) != lines or not are_sound(events, source.options.latest):
         return None
     source.accepted += len(events)
     return events

@@ -91,9 +91,9 @@ class Associations(NamedTuple):
         return self.merged.first(memory, size)
 
 
-def associations(name: str) -> Associations:
+def associations(name: str, leaders: int = LEADERS) -> Associations:
     owners = maps(f"{STORED_AS}{name}:owners")
-    return Associations(owners, counters(STORED_AS + name), scratch(Ranked, LEADERS))
+    return Associations(owners, counters(STORED_AS + name, leaders), scratch(Ranked, leaders))
 
 
 @helper

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from tagreplay.errors import InputError, quoted
-from tagreplay.events import MAX_TAG, Membership, Post, RawEvent, missing_field, parse_event
+from tagreplay.events import MAX_TAG, Membership, Post, RawEvent, are_sound, parse_event
 from tagreplay.times import parse_time
 from tagreplay_producers.kafka.clients import Content, Record
 from tagreplay_streams.bridge.mapping import debezium
@@ -52,9 +51,7 @@ class Mapper:
         if self._is_canonical:
             with suppress(msgspec.DecodeError, UnicodeError, RecursionError, TypeError):  # a null
                 events = list(map(_canonical, map(attrgetter("value"), records)))
-                modified = filter(None, map(getattr, events, repeat("modified"), repeat(None)))
-                newest = max(max(map(attrgetter("time"), events)), max(modified, default=0))
-                return None if newest > latest or any(map(missing_field, events)) else events
+                return events if are_sound(events, latest) else None
         return None
 
     def items(self, record: Record, previous: float | None, latest: float) -> list[Item] | str:

@@ -24,7 +24,7 @@ TERM_BEST = feature("term best", (0.6, "posts with these words have it"))
 TERM_MEAN, _PROMISE = feature("term mean"), note()
 TEXT_LENGTH, CORPUS = trait("text length"), trait("corpus")
 
-WITH_TERM = associations("with-term")  # the tags of the posts whose text has a stem
+WITH_TERM = associations("with-term", 3)  # the tags of the posts whose text has a stem
 
 
 @helper

@@ -40,8 +40,8 @@ WORD_SUM, WORD_SELF, WORD_LIFT = feature("word sum"), feature("word self"), feat
 LIKELY = note()  # how likely the title makes the tag
 TITLE = trait("title")
 
-WITH_WORD = associations("with-word")  # the tags of the posts whose title has a stem
-BY_STEM, BY_OPENING = associations("by-stem"), associations("by-opening")  # tags so spelled
+WITH_WORD = associations("with-word", 8)  # the tags of the posts whose title has a stem
+BY_STEM, BY_OPENING = associations("by-stem", 4), associations("by-opening", 4)  # tags so spelled
 
 
 @helper
