@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreplay.kernels.functions import compiled_from, inlined, never_inlined
-from tagreplay.kernels.records import F8, I4, Row, as_array, record
+from tagreplay.kernels.records import F8, I4, Row, as_array, bit_length, record
 
 Matrix = NDArray[np.float64]
 
@@ -48,11 +48,16 @@ def _add_multiple(out: Matrix, row: int, factor: float, right: Matrix, inner: in
 
 def _product(out: Matrix, left: Matrix, right: Matrix) -> None:
     for row in range(len(out)):
-        for column in range(out.shape[1]):
-            out[row, column] = 0.0
-    for inner in range(len(right)):
-        for row in range(len(out)):
-            _add_multiple(out, row, left[row, inner], right, inner)
+        if out.shape[1] == 1:
+            total = 0.0
+            for inner in range(len(right)):
+                total += left[row, inner] * right[inner, 0]
+            out[row, 0] = total
+        else:
+            for column in range(out.shape[1]):
+                out[row, column] = 0.0
+            for inner in range(len(right)):
+                _add_multiple(out, row, left[row, inner], right, inner)
 
 
 @never_inlined
@@ -91,17 +96,20 @@ def add_transposed_product(out: Matrix, cells: Row[Cell], right: Matrix) -> None
 
 
 def _add_cells(cells: Row[Cell], size: int, row: int, values: Row[float], width: int) -> int:
+    left = 0  # a bit for each value that is not 0. The first is the highest
     for column in range(width):
-        cell = cells[size]  # it stays only if it is not 0: no branch
+        left |= (values[column] != 0) << width - 1 - column
+    while left:
+        column, cell = width - bit_length(left), cells[size]
         cell.value, cell.row, cell.column = values[column], row, column
-        size += values[column] != 0
+        left, size = left ^ 1 << width - 1 - column, size + 1
     return size
 
 
 @inlined
 @compiled_from(_add_cells)
 def add_cells(cells: Row[Cell], size: int, row: int, values: Row[float], width: int) -> int:
-    """Add the first `width` values as a row to so many cells. Returns their new number."""
+    """Add the first `width` values, under 64, as a row to so many cells. Returns how many."""
     for column, value in enumerate(values[:width]):  # type: ignore[index,arg-type,var-annotated]
         if value:
             cells[size] = value, row, column  # type: ignore[assignment]
