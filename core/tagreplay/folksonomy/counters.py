@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from tagreplay.folksonomy.posts import Assignment
 from tagreplay.kernels import Row, helpers, hint
 from tagreplay.ranking import Ranked, rank
 from tagreplay.state.arrays import Rows, rows
-from tagreplay.state.maps import Entry, Maps, maps, prefetch_key
+from tagreplay.state.maps import Entry, Maps, maps
 from tagreplay.state.memory import Memory
 
 LEADERS = 16
@@ -31,11 +30,9 @@ class Counters(NamedTuple):
         return self.leading.first(memory, owner, limit)
 
     @hint
-    def prefetch(self, memory: Memory, owner: int, tags: Row[Assignment]) -> None:
+    def prefetch(self, memory: Memory, owner: int) -> None:
         self.leading.prefetch(memory, owner)
-        entries = self.entries(memory, owner)
-        for each in tags:
-            prefetch_key(entries, each.tag)
+        self.counts.slots.prefetch(memory, owner)
 
     def count_post(self, memory: Memory, owner: int, step: int) -> None:
         self.leading.count_up(memory, owner, step)

@@ -123,7 +123,6 @@ def _list_in_profile(memory: Memory, profile: int, version: int, step: int) -> N
 @helper
 def _count_in_profile(memory: Memory, profile: int, tags: Row[Assignment], step: int) -> None:
     user = profile // 2
-    PROFILE_TAGS.prefetch(memory, profile, tags)
     for assignment in tags:
         count = PROFILE_TAGS.add(memory, profile, assignment.tag, step)
         if count == max(step, 0) and profile == public_profile(user):

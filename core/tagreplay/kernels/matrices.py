@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagreplay.kernels.functions import compiled_from, inlined, never_inlined
-from tagreplay.kernels.records import F8, I4, Row, as_array, bit_length, record
+from tagreplay.kernels.records import F8, I4, Row, as_array, record
 
 Matrix = NDArray[np.float64]
 
@@ -96,20 +96,17 @@ def add_transposed_product(out: Matrix, cells: Row[Cell], right: Matrix) -> None
 
 
 def _add_cells(cells: Row[Cell], size: int, row: int, values: Row[float], width: int) -> int:
-    left = 0  # a bit for each value that is not 0. The first is the highest
     for column in range(width):
-        left |= (values[column] != 0) << width - 1 - column
-    while left:
-        column, cell = width - bit_length(left), cells[size]
+        cell = cells[size]  # it stays only if it is not 0: no branch
         cell.value, cell.row, cell.column = values[column], row, column
-        left, size = left ^ 1 << width - 1 - column, size + 1
+        size += values[column] != 0
     return size
 
 
 @inlined
 @compiled_from(_add_cells)
 def add_cells(cells: Row[Cell], size: int, row: int, values: Row[float], width: int) -> int:
-    """Add the first `width` values, under 64, as a row to so many cells. Returns how many."""
+    """Add the first `width` values as a row to so many cells. Returns their new number."""
     for column, value in enumerate(values[:width]):  # type: ignore[index,arg-type,var-annotated]
         if value:
             cells[size] = value, row, column  # type: ignore[assignment]

@@ -68,9 +68,8 @@ class Associations(NamedTuple):
             self.counters.add(memory, owner, each.tag, step)
 
     @hint
-    def prefetch(self, memory: Memory, key: int, tags: Row[Assignment]) -> None:
-        """The key's public leaders, and its counts of these tags."""
-        self.counters.prefetch(memory, self.owners.get(memory, _shard(0, key), 1 + key), tags)
+    def prefetch(self, memory: Memory, key: int) -> None:
+        self.counters.prefetch(memory, self.owners.get(memory, _shard(0, key), 1 + key))
 
     def tally(self, memory: Memory, asked: Context, key: int) -> Tally:
         public, counters = self.owners.get(memory, _shard(0, key), 1 + key), self.counters

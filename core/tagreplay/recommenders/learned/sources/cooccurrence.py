@@ -38,7 +38,7 @@ _OF_TITLE: Scratch[Seed] = scratch(Seed, _SEEDS)
 def count_post(memory: Memory, version: int, step: int) -> None:
     tags = tags_of(memory, version)
     for one in tags:
-        WITH_TAG.prefetch(memory, one.tag, tags)
+        WITH_TAG.prefetch(memory, one.tag)
     for one in tags:
         WITH_TAG.count_tags(memory, version, one.tag, tags, step)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from tagreplay.folksonomy.posts import VERSIONS, Assignment
+from tagreplay.folksonomy.posts import VERSIONS
 from tagreplay.kernels import Row, helper, hint
 from tagreplay.ranking import Ranked
 from tagreplay.recommenders.compiled.context import TERMS, Context
@@ -48,9 +48,9 @@ BY_STEM, BY_OPENING = associations("by-stem", 4), associations("by-opening", 4) 
 def count_post(memory: Memory, version: int, step: int) -> None:
     tags, words = tags_of(memory, version), WORDS.get(memory, VERSIONS.get(memory, version).titled)
     for word in words:
-        _prefetch(memory, word, tags)
+        _prefetch(memory, word)
     for each in tags:
-        _prefetch(memory, each.tag, tags_of(memory, 0))
+        _prefetch(memory, each.tag)
     for word in words:
         WITH_WORD.count_tags(memory, version, SPELLINGS.get(memory, word).stem, tags, step)
     for each in tags:
@@ -61,11 +61,11 @@ def count_post(memory: Memory, version: int, step: int) -> None:
 
 
 @hint
-def _prefetch(memory: Memory, word: int, tags: Row[Assignment]) -> None:
+def _prefetch(memory: Memory, word: int) -> None:
     spelled = SPELLINGS.get(memory, word)
-    WITH_WORD.prefetch(memory, spelled.stem, tags)
-    BY_STEM.prefetch(memory, spelled.stem, tags_of(memory, 0))
-    BY_OPENING.prefetch(memory, spelled.opening, tags_of(memory, 0))
+    WITH_WORD.prefetch(memory, spelled.stem)
+    BY_STEM.prefetch(memory, spelled.stem)
+    BY_OPENING.prefetch(memory, spelled.opening)
 
 
 @helper
@@ -74,7 +74,7 @@ def offer_tags(memory: Memory, asked: Context) -> None:
     if not len(words):
         return
     for word in words:
-        _prefetch(memory, word, tags_of(memory, 0))
+        _prefetch(memory, word)
     for word in words:
         _offer_for(memory, asked, word)
     for start in range(len(words)):
