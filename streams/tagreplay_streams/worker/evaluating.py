@@ -55,6 +55,11 @@ class EvaluatorProcessor(Processor):
     def final(self) -> bool:
         return all(progress.final for progress in self._tally.partitions.values())
 
+    @property
+    def _newest(self) -> Progress:
+        partitions = (progress for _, progress in sorted(self._tally.partitions.items()))
+        return max(partitions, key=lambda progress: progress.end)
+
     def take(self, record: bytes) -> list[bytes]:
         for batch in decode_batches(record, len(self._tally.partitions)):
             if batch.notice:
@@ -70,10 +75,9 @@ class EvaluatorProcessor(Processor):
         self._release()
         return []
 
-    def metrics(self, *, behind: bool = False) -> Metrics:
-        """The details are costly, and wait while the worker is `behind`."""
+    def metrics(self) -> Metrics:
         partitions = [progress for _, progress in sorted(self._tally.partitions.items())]
-        newest = max(partitions, key=lambda progress: progress.end)
+        newest = self._newest
         counts = sum((Counter(progress.counts) for progress in partitions), Counter[str]())
         times = [progress.time for progress in partitions if progress.time is not None]
         report = msgspec.structs.replace(
@@ -87,16 +91,19 @@ class EvaluatorProcessor(Processor):
         metrics = Metrics(report, newest.input, self.offset, offsets, self.final, sent)
         metrics.inbox = min(progress.inbox for progress in partitions)
         metrics.notices = dict(self._tally.notices)
+        return metrics
+
+    def add_views(self, metrics: Metrics, *, behind: bool) -> None:
+        """Add the overview and the details, if they are due. The details wait while `behind`."""
         self._overview_stale = not (self._overviews.due or self.final)
         detailed = self.final or (self._details.due and not behind)
         self._details_stale = self._overview_stale or not detailed
         if not self._overview_stale:
             with self._overviews.working():
-                metrics.overview = self.evaluator.overview(newest.labels)
+                metrics.overview = self.evaluator.overview(self._newest.labels)
         if not self._details_stale:
             with self._details.working():
-                metrics.details = self.evaluator.details(newest.labels)
-        return metrics
+                metrics.details = self.evaluator.details(self._newest.labels)
 
     def commit(self, *, purge: bool) -> None:
         self._tally.offset = self.offset

@@ -31,5 +31,7 @@ class Reporter:
         cadence = self._when_behind if behind else self._when_current
         if cadence.due or processor.final:
             with cadence.working():
-                metrics = processor.metrics(behind=backlog)
+                metrics = processor.metrics()
+            # These keep their own pace, and must not put the next totals off.
+            processor.add_views(metrics, behind=backlog)
             self._sending = asyncio.create_task(self._send(metrics))

@@ -72,6 +72,7 @@ def _offer_companions(memory: Memory, asked: Context, seeds: Row[Seed], value: i
         seed.tag = best[number] if number < len(best) else 0
         seed.weight = place(memory, seed.tag).values[value] if seed.tag else 0.0
         total += seed.weight
+        WITH_TAG.prefetch(memory, seed.tag)
     for seed in seeds:
         if seed.tag:
             companions = WITH_TAG.tally(memory, asked, seed.tag)
