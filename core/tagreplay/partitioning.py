@@ -2,12 +2,21 @@
 
 import zlib
 from dataclasses import dataclass
-from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagreplay.texts import Texts
 
 
-@lru_cache(1 << 17)
 def partition_of(user: str, partitions: int) -> int:
     return zlib.crc32(user.encode()) % partitions
+
+
+def partitions_of(users: Texts, partitions: int) -> NDArray[np.int64]:
+    """`partition_of` each row."""
+    checksums = map(zlib.crc32, map(str.encode, users.names))
+    return (np.fromiter(checksums, np.int64, len(users.names)) % partitions).take(users.codes)
 
 
 @dataclass(frozen=True)

@@ -72,9 +72,7 @@ def run_worker(settings: Settings) -> None:
         cache_mb = settings.cache_mb / partitions
 
         def pipeline(store: Store, partition: Partition) -> Pipeline:
-            opened = factory(
-                store=store, cache_mb=cache_mb, partitions=partitions, partition=partition
-            )
+            opened = factory(store=store, cache_mb=cache_mb, partition=partition)
             if service:
                 service.recommending.line_up.adopt(opened)
             return opened

@@ -13,7 +13,7 @@ from tagreplay.engine.step.records import POST, Arrival
 from tagreplay.folksonomy.posts import PRIVATE, PUBLIC, UNSAID
 from tagreplay.folksonomy.view import Folksonomy
 from tagreplay.kernels.records import dtype_of
-from tagreplay.partitioning import partition_of
+from tagreplay.partitioning import partitions_of
 from tagreplay.recommenders.learned.words import address_words, title_words
 from tagreplay.texts import Texts
 from tagreplay.vocabulary import Ids
@@ -41,14 +41,17 @@ class Encoder:
         self,
         folksonomy: Folksonomy,
         excluded: Collection[str],
-        owns: Callable[[str], bool] | None,
+        owned: int | None,
         partitions: int,
         with_words: bool,
         cache_bytes: float,
     ) -> None:
-        """`with_words` splits titles and addresses into words, for the learned ranker."""
+        """`owned` is the one partition whose posts are scored, if not all are.
+
+        `with_words` splits titles and addresses into words, for the learned ranker.
+        """
         self._excluded, self._cache_bytes = frozenset(excluded), cache_bytes
-        self._owns, self._partitions, self._with_words = owns, partitions, with_words
+        self._owned, self._partitions, self._with_words = owned, partitions, with_words
         cleaner, users = folksonomy.cleaner, Kind(folksonomy.users, 1)
         self._fields = {  # the text fields that become ids
             "user": users,
@@ -86,11 +89,11 @@ class Encoder:
         events["affirmed"] = (
             np.fmax(numbers["append"], np.fmax(numbers["member"], numbers["spam"])) > 0
         )
-        events["owned"] = _each(self._owns, users) if self._owns else True
         if self._excluded:
-            events["excluded"] = _each(self._excluded.__contains__, users)
+            events["excluded"] = np.take([u in self._excluded for u in users.names], users.codes)
         if self._partitions > 1:
-            events["partition"] = _each(lambda user: partition_of(user, self._partitions), users)
+            events["partition"] = partitions_of(users, self._partitions)
+        events["owned"] = self._owned is None or events["partition"] == self._owned
         events["tags_start"], events["tags_end"] = block.tag_starts[:-1], block.tag_starts[1:]
         stored = bytearray()
         for field in "title", "body", "categories":
@@ -122,10 +125,6 @@ class Encoder:
                 posted = Texts(resources.names, np.where(block.kinds == POST, resources.codes, -1))
                 found.append(("address", posted.take(slice(None)), address_words, self._words))
         return found
-
-
-def _each(function: Callable[[str], int], column: Texts) -> Ids:
-    return np.fromiter(map(function, column.names), np.int32, len(column.names)).take(column.codes)
 
 
 def _place(

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import reduce
@@ -34,6 +34,7 @@ from tagreplay.folksonomy.accounts import ACCOUNTS
 from tagreplay.folksonomy.interactions import Reach
 from tagreplay.kernels import expect
 from tagreplay.kernels.records import as_array
+from tagreplay.partitioning import partitions_of
 from tagreplay.predictions import FEED_LENGTH, MAX_K, Predictions
 from tagreplay.recommenders import Query, Recommender, Suggestion, label_in, personal
 from tagreplay.recommenders.attributes import AttributeWatch
@@ -52,7 +53,7 @@ from tagreplay.times import INSTANT
 class Engine:
     """Scores and learns events.
 
-    With `owns` it is one partition: it gets only those users' interactions and scores only their
+    With `owned` it is that partition: it gets only its users' interactions and scores only their
     posts, but learns every post. `reach` keeps more views than the recommenders need. A `silent`
     one learns as ever, but suggests only when it is asked. With `spam_from` it detects spam, and
     has the posts from that time on in its AUC.
@@ -64,7 +65,7 @@ class Engine:
         recommenders: Mapping[str, Recommender],
         cleaning: Cleaning,
         exclude_users: Collection[str] = (),
-        owns: Callable[[str], bool] | None = None,
+        owned: int | None = None,
         partitions: int = 1,
         reach: Reach | None = None,
         supervisor: Supervisor | None = None,
@@ -77,7 +78,7 @@ class Engine:
         if not 1 <= partitions <= MOST_PARTITIONS:
             raise SettingsError(f"there are 1 to {MOST_PARTITIONS} partitions")
         self.state, self.recommenders, self.cleaner = state, recommenders, Cleaner(cleaning)
-        manifest = open_manifest(state, cleaning, partitioned=owns is not None)
+        manifest = open_manifest(state, cleaning, partitioned=owned is not None)
         self.folksonomy = open_folksonomy(state, manifest, self.cleaner)
         self._memory = memory = self.folksonomy.memory
         self.digest = digester(manifest)
@@ -89,9 +90,9 @@ class Engine:
         compiled = {n: r for n, r in enumerate(recommenders.values()) if isinstance(r, Compiled)}
         models = {r.recipe.model for r in compiled.values() if r.recipe.model is not None}
         kinds = {kind for each in recommenders.values() for kind in each.indexes}
-        self._owns, self._learning = owns, bool(models)
+        self._owned, self._partitions, self._learning = owned, partitions, bool(models)
         self._encoder = Encoder(
-            self.folksonomy, exclude_users, owns, partitions, self._learning, state.budget
+            self.folksonomy, exclude_users, owned, partitions, self._learning, state.budget
         )
         self._ahead = ReadAhead(self._encoder)
         indexing.open_models(self.folksonomy, manifest, models, range(partitions), embeddings)
@@ -317,6 +318,6 @@ class Engine:
         repeated = self._repeats.among(block)
         if not repeated.any():
             return None
-        users = block.texts["user"].take(repeated.nonzero()[0]).values()
-        self.counts["repeated"] += sum(not self._owns or self._owns(user or "") for user in users)
+        homes = partitions_of(block.texts["user"], self._partitions)[repeated].tolist()
+        self.counts["repeated"] += len(homes) if self._owned is None else homes.count(self._owned)
         return (~repeated).nonzero()[0]

@@ -14,7 +14,7 @@ V = TypeVar("V")
 PartType = TypeVar("PartType", bound="Part")
 Write = tuple[bytes, bytes | None]
 
-DEFAULT_CACHE_MB = 768
+DEFAULT_CACHE_MB = 960
 SWELL = 6  # a decoded record takes about this many times its encoded size
 _BYTES_PER_RECORD = 250
 _BYTES_PER_CHANGE = 700  # stands in for a size that is not known until the commit
@@ -253,7 +253,7 @@ class State:
         names = sorted(self._parts, key=lambda name: name + "/")
         self.store.write(chain.from_iterable(self._parts[name].changes() for name in names))
         self._failed = False
-        if _weight(self._fleeting) > self.budget / 5:
+        if _weight(self._fleeting) > self.budget / 20:
             for part in self._fleeting:
                 part.shed(1)
         if (weight := _weight(self._parts.values())) > 0.85 * self.budget:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tagreplay.blocks import Block
 from tagreplay.errors import BusError
-from tagreplay.partitioning import partition_of
+from tagreplay.partitioning import partitions_of
 from tagreplay_producers.kafka.broker import Broker
 from tagreplay_producers.kafka.checkpoints import Checkpoint, Checkpoints
 from tagreplay_producers.kafka.clients import Reader, Writer
@@ -110,8 +110,7 @@ class Sequencer:
         end, partitions = start + len(block), self.partitions
         if end < min(self._ends):
             return
-        users, everywhere = block.texts["user"], ~block.is_view
-        homes = np.array([partition_of(user, partitions) for user in users.names])[users.codes]
+        homes, everywhere = partitions_of(block.texts["user"], partitions), ~block.is_view
         for partition, done in enumerate(self._ends):
             if done > end or (done == end and len(block) and not final):
                 continue

@@ -30,6 +30,7 @@ T = TypeVar("T")
 _Change = tuple[float, str, str, tuple[str, ...] | None, str | None, bool | None]
 SORTED = "changes-by-time/"  # the store sorts them, which takes no memory
 _AT_ONCE = 8192
+_NOBODY = -1  # a partition without users
 
 
 class Loader:
@@ -39,9 +40,9 @@ class Loader:
         verbatim = Cleaner(cleaning)
         verbatim.clean_tag = str  # type: ignore[method-assign,assignment]
         self._state, self.folksonomy = state, open_folksonomy(state, manifest, verbatim)
-        self._clean = Encoder(self.folksonomy, (), lambda _: False, 1, False, state.budget)
+        self._clean = Encoder(self.folksonomy, (), _NOBODY, 1, False, state.budget)
         self.folksonomy.cleaner = Cleaner(cleaning)
-        self._raw = Encoder(self.folksonomy, (), lambda _: False, 1, False, state.budget)
+        self._raw = Encoder(self.folksonomy, (), _NOBODY, 1, False, state.budget)
         self._memory = self.folksonomy.memory.record
         settings = SETTINGS.one(self._memory)
         settings.seconds, settings.most = math.inf, 1 << 62
