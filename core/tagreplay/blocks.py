@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from operator import iadd
 from typing import Any, TypeVar, cast, get_args
 
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from tagreplay.events import Change, Event, Interaction, Page, Post, RawEvent
-from tagreplay.texts import Places, coded, numbering
+from tagreplay.texts import Codes, Places, coded, numbering
 from tagreplay.texts import Texts as Texts
 
 Fingerprints = NDArray[np.uint64]
@@ -53,7 +53,7 @@ FLAG_FIELDS = _fields(inspect.BoolType)
 NUMBER_FIELDS = tuple(
     name for name in _fields(inspect.BoolType, inspect.FloatType) if name != "time"
 )
-_FEW = 200
+_FEW = 64
 _ROW_BYTES = 22 + 4 * len(TEXT_FIELDS) + 8 * len(NUMBER_FIELDS)
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -207,6 +207,12 @@ class Block:
         return [KINDS[kind]] * len(places) if field == "page" else self.times[places].tolist()
 
 
+def absent_columns(size: int) -> tuple[dict[str, Texts], dict[str, NDArray[np.float64]]]:
+    """`Block.texts` and `Block.numbers` of events that have none of those fields."""
+    no_text = Texts([], np.full(size, -1, np.int32))
+    return dict.fromkeys(TEXT_FIELDS, no_text), dict.fromkeys(NUMBER_FIELDS, np.full(size, np.nan))
+
+
 def _starts(counts: NDArray[np.int32]) -> NDArray[np.int32]:
     starts = np.zeros(len(counts) + 1, np.int32)
     counts.cumsum(out=starts[1:])
@@ -218,13 +224,14 @@ def _transposed(events: list[Event], fingerprints: Fingerprints) -> Block:
     listed = [KIND_OF[each.page if type(each) is Interaction else type(each)] for each in events]
     kinds = np.frombuffer(bytearray(listed), np.uint8)
     times, tag_lists, has_tags = np.empty(size), np.empty(size, object), np.zeros(size, bool)
-    codes = dict(zip(TEXT_FIELDS, np.full((len(TEXT_FIELDS), size), -1, np.int32), strict=True))
-    numbers = dict(zip(NUMBER_FIELDS, np.full((len(NUMBER_FIELDS), size), np.nan), strict=True))
+    no_texts, no_numbers = absent_columns(size)
     names: dict[str, dict[Any, int]] = defaultdict(numbering)
+    codes: dict[str, Codes] = defaultdict(no_texts["user"].codes.copy)
+    numbers: dict[str, NDArray[np.float64]] = defaultdict(no_numbers["private"].copy)
     for field, places, values in _field_values(events, kinds):
         if field in JSON_FIELDS:
             values = [None if v is None else msgspec.json.encode(v).decode() for v in values]
-        if field in codes:
+        if field in no_texts:
             codes[field][places] = coded(values, names[field])
         elif field == "tags":
             tag_lists[places] = np.fromiter(values, object, len(values))
@@ -239,8 +246,8 @@ def _transposed(events: list[Event], fingerprints: Fingerprints) -> Block:
         times,
         kinds,
         fingerprints,
-        {field: Texts(list(names.get(field, ()))[1:], codes[field]) for field in TEXT_FIELDS},
-        numbers,
+        no_texts | {field: Texts(list(names[field])[1:], each) for field, each in codes.items()},
+        no_numbers | numbers,
         Texts(list(names["tags"])[1:], tags),
         _starts(tag_counts),
         has_tags,
@@ -249,10 +256,14 @@ def _transposed(events: list[Event], fingerprints: Fingerprints) -> Block:
 
 def _field_values(
     events: list[Event], kinds: NDArray[np.uint8]
-) -> Iterator[tuple[str, NDArray[np.intp], list[Any]]]:
+) -> Iterator[tuple[str, Places, list[Any]]]:
     """Each field's places and values, a kind at a time: most fields are then absent all at once."""
-    if len(events) < _FEW:  # each group costs more than it saves, so the pages make one
-        kinds = np.maximum(kinds, len(PAGES) - 1)
+    if len(events) < _FEW:  # the groups would cost more than they save
+        for field in VALUE_TYPES:
+            values = list(map(getattr, events, repeat(field), repeat(None)))
+            if values.count(None) < len(values):
+                yield field, slice(None), values
+        return
     order = kinds.argsort(kind="stable")
     by_kind = np.fromiter(events, object, len(events))[order].tolist()
     for start, end in pairwise(dict.fromkeys([0, *np.bincount(kinds).cumsum().tolist()])):

@@ -181,7 +181,7 @@ class Pipeline:
 
         For a Polars or pandas frame, the predictions are one too.
         """
-        if hasattr(type(events), "columns"):
+        if type(events) is not list and hasattr(type(events), "columns"):
             return frame_like(events, self.feed(events_in(events)), self._engine.labels)
         checked: list[Event] = []
         dropped: list[str] = []

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, chain, count
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 Codes = NDArray[np.int32]
@@ -22,8 +22,7 @@ def coded(values: Sequence[str | None], codes: dict[Any, int]) -> Codes:
     return np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Texts:
+class Texts(Struct, frozen=True, eq=False):
     """Row `i` holds `names[codes[i]]`, or nothing if its code is -1.
 
     A name may be listed twice. Every entry is used, so a row that is left out leaves no trace.

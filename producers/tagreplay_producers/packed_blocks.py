@@ -18,6 +18,7 @@ from tagreplay.blocks import (
     VALUE_TYPES,
     Block,
     Texts,
+    absent_columns,
 )
 from tagreplay.events import MAX_TAG, MAX_TAGS, PAGE_FIELDS
 from tagreplay.times import TIME_LIMIT
@@ -62,9 +63,7 @@ class PackedBlock(Struct, forbid_unknown_fields=True):
 
     def block(self) -> Block:
         """The block, on trust. `check` what another program may have written."""
-        size = len(self.kinds)
-        texts = {field: Texts([], np.full(size, -1, np.int32)) for field in TEXT_FIELDS}
-        numbers = {field: np.full(size, np.nan) for field in NUMBER_FIELDS}
+        texts, numbers = absent_columns(len(self.kinds))
         return Block(
             np.frombuffer(self.times, "<f8"),
             np.frombuffer(self.kinds, "u1"),

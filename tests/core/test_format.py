@@ -9,7 +9,7 @@ import pytest
 
 from pins import pin_path, read_pin, store_of
 from support import SIX, event, post, view
-from tagreplay import Pipeline
+from tagreplay import Pipeline, StateError
 from tagreplay.events import parse_event
 from tagreplay.kernels.records import as_array
 from tagreplay.state.arrays import STORED, Column
@@ -81,6 +81,14 @@ def test_the_format_has_not_changed_under_its_number():
 def test_the_pinned_state_continues():
     longer = [*EVENTS, post(110, "b", "r3", "sql html")]
     assert replayed(store_of(read_pin(FORMAT)), longer) == replayed(MemoryStore(), longer)
+
+
+def test_a_state_with_other_records_is_refused():
+    state = State(store := store_of(read_pin(FORMAT)))
+    stored_manifest(state).edit("").sizes["assignments"] += 8
+    state.commit()
+    with pytest.raises(StateError, match="unreleased version"):
+        Pipeline(store=store)
 
 
 if __name__ == "__main__":

@@ -116,3 +116,17 @@ def test_weights_follow_their_inputs_by_name():
     moved = weights.rearranged(trained, old, np.zeros_like(trained))
     assert not moved[:, 0].any()
     assert (moved[:, 1:] == trained[:, :0:-1]).all()
+
+
+def test_the_pages_that_were_used_longest_ago_leave_first():
+    pipeline = Pipeline(["bll"])
+    for time, user in enumerate(["old", "new"]):
+        titles = (post(time, user, f"{user}{n}", "a", title=user * 2000) for n in range(40))
+        pipeline.feed(titles)
+        pipeline.commit()
+    memory = pipeline.engine._memory
+    memory.shed(0.45)
+    loaded = [memory._bytes[page * PAGE : (page + 1) * PAGE] for page in memory._flags.nonzero()[0]]
+    old, new = (sum(word * 50 in page for page in loaded) for word in (b"old", b"new"))
+    assert old < 20 < 60 < new
+    assert pipeline.engine.query("").folksonomy.post("old", "old7").title == "old" * 2000

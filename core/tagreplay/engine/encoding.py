@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -135,8 +135,8 @@ def _place(
     start: int,
 ) -> int:
     """Say where the rows' parts are, given each name's. Other rows keep theirs. Returns the end."""
-    bounds = np.fromiter(chain([start], map(len, parts)), np.int32, len(parts) + 1).cumsum()
-    rows = (column.codes >= 0).nonzero()[0]
-    codes = column.codes[rows]
-    events[f"{field}_start"][rows], events[f"{field}_end"][rows] = bounds[codes], bounds[codes + 1]
+    bounds = np.fromiter(accumulate(map(len, parts), initial=start), np.int32, len(parts) + 1)
+    given = column.codes >= 0
+    np.copyto(events[f"{field}_start"], bounds.take(column.codes), where=given)
+    np.copyto(events[f"{field}_end"], bounds[1:].take(column.codes), where=given)
     return int(bounds[-1])

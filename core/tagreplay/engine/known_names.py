@@ -5,7 +5,7 @@ it once, and keeps no text: only its 64-bit SipHash, whose key is the process's 
 """
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class KnownNames:
         slots = hashes & len(self._entries) - 1
         entries = self._entries.take(slots)
         missing, new, start = (entries["hash"] != hashes).nonzero()[0], [], 0
-        ends = missing.searchsorted(np.cumsum(sizes)).tolist() if len(missing) else []
+        ends = missing.searchsorted([*accumulate(sizes)]).tolist() if len(missing) else []
         for (kind, texts), first, end in zip(lists, [0, *ends], ends, strict=False):
             if places := (missing[first:end] - start).tolist() if end > first else None:
                 given = [texts[place] for place in places]

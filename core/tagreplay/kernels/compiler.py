@@ -64,7 +64,7 @@ class _Library(codegen.JITCodeLibrary):
 
     def __init__(self) -> None:
         super().__init__(_TARGET.target_context.codegen(), "helpers")  # type: ignore[no-untyped-call]
-        self._compiled: dict[tuple[Function, Any], Any] = {}
+        self._results: dict[tuple[Function, Any], Any] = {}
         self.depth = 0  # of the helper that is being compiled
 
     def add(self, function: Function, given: Any) -> Any:
@@ -72,7 +72,7 @@ class _Library(codegen.JITCodeLibrary):
             types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
             for kind in given
         )
-        if (function, kinds) not in self._compiled:
+        if (function, kinds) not in self._results:
             flags: Any = compiler.Flags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
             flags.error_model, flags.nrt = "numpy", True
@@ -80,15 +80,15 @@ class _Library(codegen.JITCodeLibrary):
             contexts = _TARGET.typing_context, _TARGET.target_context
             self.depth += 1
             try:
-                self._compiled[function, kinds] = compiler.compile_extra(
+                self._results[function, kinds] = compiler.compile_extra(
                     *contexts, SOURCES[function], kinds, None, flags, {}, self, _Compiler
                 )
             finally:
                 self.depth -= 1
             if function in NEVER_INLINED:
-                name = self._compiled[function, kinds].fndesc.llvm_func_name
+                name = self._results[function, kinds].fndesc.llvm_func_name
                 self._final_module.get_function(name).add_function_attribute("noinline")
-        return self._compiled[function, kinds]
+        return self._results[function, kinds]
 
     def _ensure_finalized(self) -> None:
         self._shared_module = None  # Numba's copy for linking, which may lack the latest helpers
@@ -106,7 +106,7 @@ def compile_kernel(function: Function, name: str, *, nogil: bool) -> Function:
     kernel.__globals__["__name__"] = __name__
     compiled: Any = njit(kernel, nogil=nogil, **_OPTIONS)
     with suppress(RuntimeError):  # there is no folder to keep the compiled code in
-        compiled._cache = _Cache(kernel)
+        compiled._cache = _Cache(kernel)  # type: ignore[no-untyped-call]
     return compiled  # type: ignore[no-any-return]
 
 

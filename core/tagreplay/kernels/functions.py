@@ -60,7 +60,8 @@ def compiled_from(loops: Callable[P, object]) -> Callable[[Callable[P, R]], Call
 
 def hint(function: Callable[P, None]) -> Callable[P, None]:
     """A helper that only prefetches what is about to be read. The interpreter skips it."""
-    return inlined(compiled_from(function)(wraps(function)(lambda *_: None)))
+    skipped: Any = wraps(function)(lambda *_: None)
+    return inlined(compiled_from(function)(skipped))
 
 
 def expect(seconds: float) -> None:
