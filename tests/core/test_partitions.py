@@ -34,7 +34,7 @@ def test_partitions_give_the_lists_of_the_whole(seed):
         assert own
         assert part.feed(dealt(events, partition)) == own
         for user in filter(partition.owns, "0123456"):
-            assert part.advise(user, "1") == whole.advise(user, "1")
+            assert part.advise(user, "1", time=1e5) == whole.advise(user, "1", time=1e5)
             assert part.engine.similar_users(user, 5) == whole.engine.similar_users(user, 5)
             assert part.engine.ranking(user, "2", 5) == whole.engine.ranking(user, "2", 5)
 

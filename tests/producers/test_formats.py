@@ -36,7 +36,7 @@ def test_json_lines_take_numbers_iso_times_other_case_and_extra_fields(read):
         (json.dumps(post(1, "a", "r", "x")) * 2, "not JSON"),
         (json.dumps({**post(1, "a", "r", ""), "tags": "a b"}), "array"),
         (json.dumps(post(1, 10**30, "r", "x")), "not text"),
-        (json.dumps(post(2, "a", "r", "x", modified=5e10)), "future"),
+        (json.dumps(post(2, "a", "r", "x", modified=5e9)), "future"),
     ],
     ids=lambda value: value[:12],
 )

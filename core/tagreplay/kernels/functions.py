@@ -131,5 +131,5 @@ def _on_disk(name: str) -> bool:
 @cache
 def _announce() -> None:
     logging.getLogger(__name__).warning(
-        "Compiling the engine, which takes up to a minute. Later runs skip this."
+        "Compiling the engine, which takes about half a minute. Later runs skip this."
     )
