@@ -226,19 +226,14 @@ def _clear_bytes(context: Any, builder: Any, signature: Any, values: Any) -> Any
     return context.get_dummy_value()
 
 
-@_primitive(records.prefetch, lambda _: types.none)
+@_primitive(records.prefetch, lambda *_: types.none)
 def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    options = [ir.IntType(32)(each) for each in (0, 3, 1)]  # to read, into every cache, as data
-    kind = ir.FunctionType(_VOID, [_POINTER, *(each.type for each in options)])
-    function = builder.module.declare_intrinsic("llvm.prefetch", [_POINTER], kind)
-    builder.call(function, [builder.inttoptr(values[0], _POINTER), *options])
-    return context.get_dummy_value()
-
-
-@_primitive(records.address_of, lambda *_: types.int64)
-def _address_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     row = make_array(signature.args[0])(context, builder, values[0])
-    return builder.ptrtoint(builder.gep(row.data, [values[1]]), _WORD)
+    item = builder.bitcast(builder.gep(row.data, [values[1]]), _POINTER)
+    arguments = [item, *map(ir.IntType(32), (0, 3, 1))]  # to read, into every cache, as data
+    kind = ir.FunctionType(_VOID, [each.type for each in arguments])
+    builder.call(builder.module.declare_intrinsic("llvm.prefetch", [_POINTER], kind), arguments)
+    return context.get_dummy_value()
 
 
 @_primitive(records.call_back, lambda *_: types.none)

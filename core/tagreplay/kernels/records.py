@@ -93,12 +93,8 @@ def clear_bytes(address: int, size: int) -> None:
     ctypes.memset(address, 0, size)
 
 
-def prefetch(address: int) -> None:
-    """Have the processor fetch these bytes while it goes on. Any address will do."""
-
-
-def address_of(row: Row[Any], index: int) -> int:
-    return ctypes.addressof(cast("Any", row)) + index * ctypes.sizeof(cast("Any", row)._type_)
+def prefetch(row: Row[Any], index: int) -> None:
+    """Have the processor fetch an item while it goes on. It need not exist."""
 
 
 def call_back(address: int, request: int, value: int) -> None:

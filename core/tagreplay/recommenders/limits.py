@@ -37,6 +37,7 @@ class Limits(Struct, frozen=True):
 class Rule:
     min_score: F8
     longest: I8  # of a list whose scores are the reciprocals of its ranks
+    marked: I8  # tags
     listed: I8  # in `_VOCABULARY`
     closed: Bool  # whether the marked tags are the allowed ones, and not the forbidden
 
@@ -62,7 +63,7 @@ class Filter:
         marks[marks[: len(folksonomy.tags) + 1].nonzero()] = 0
         names = sorted(self.marked)
         marks[ids := folksonomy.tags.add(names)] = 1
-        rule.listed = len(names) if self.closed else 0
+        rule.marked, rule.listed = len(names), len(names) if self.closed else 0
         stems = np.frombuffer(b"".join(map(spelling, names[: rule.listed])), SPELLING)["stem"]
         listed, order = as_array(vocabulary(memory)), stems.argsort(kind="stable")
         listed["score"], listed["tag"] = stems[order], ids[order]
@@ -74,7 +75,8 @@ class Filter:
 
 @inlined
 def allowed(memory: Memory, tag: int) -> bool:
-    return (_MARKED.row(memory)[tag] != 0) == RULE.one(memory).closed
+    rule = RULE.one(memory)
+    return (rule.marked > 0 and _MARKED.row(memory)[tag] != 0) == rule.closed
 
 
 @helper

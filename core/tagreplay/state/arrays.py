@@ -67,7 +67,7 @@ class Column(NamedTuple, Generic[R]):
 
     @hint
     def prefetch(self, memory: Memory, key: int) -> None:
-        prefetch(_read_cell(memory, self.number, key, self.size))
+        prefetch(view(self.dtype, _read_cell(memory, self.number, key, self.size), 1), 0)
 
     def edit(self, memory: Memory, key: int) -> R:
         return record_at(self.dtype, _edit_cell(memory, self.number, key, self.size))  # type: ignore[no-any-return]
@@ -111,8 +111,9 @@ class Rows(NamedTuple, Generic[R]):
     def prefetch(self, memory: Memory, key: int) -> None:
         """The row's two ends."""
         head = _head(memory, self.number, key)
-        prefetch(memory.base + head.start)
-        prefetch(memory.base + head.start + head.length * self.size - 1)
+        row = view(self.dtype, memory.base + head.start, head.length)
+        prefetch(row, 0)
+        prefetch(row, len(row) - 1)
 
     def edit(self, memory: Memory, key: int, start: int, end: int) -> Row[R]:
         """The whole row, of which the items from `start` to before `end` may be changed."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tagreplay.kernels import I4, Row, helper, helpers, hint, inlined, record
-from tagreplay.kernels.records import address_of, bit_length, prefetch
+from tagreplay.kernels.records import bit_length, prefetch
 from tagreplay.state.arrays import Rows, rows
 from tagreplay.state.memory import MOST_KEYS, Memory, Scratch, scratch
 
@@ -111,7 +111,7 @@ def look_up(entries: Row[Entry], key: int) -> int:
 
 @hint
 def prefetch_key(entries: Row[Entry], key: int) -> None:
-    prefetch(address_of(entries, _first_slot(entries, key)))
+    prefetch(entries, _first_slot(entries, key))
 
 
 @inlined

@@ -8,12 +8,11 @@ factor, and only tags that are closer to each other than that are summed in full
 import math
 
 from tagreplay.folksonomy.histories import ACTIVITY, HISTORIES, RUN, RUN_BOUNDS, USES, Use
-from tagreplay.kernels import F8, I4, I8, Row, helper, hint, record
+from tagreplay.kernels import F8, I4, I8, Row, helper, record
 from tagreplay.ranking import MOST_RANKED, Ranked, rank
 from tagreplay.recommenders.compiled.context import Context
 from tagreplay.recommenders.limits import allowed
 from tagreplay.state.memory import MOST_KEYS, Memory, Scratch, scratch
-from tagreplay.vocabulary import TAGS
 
 DECAY = 0.5  # the one for which bounds are kept
 _FINENESS = 8  # uses that count together span at most this fraction of their age
@@ -129,8 +128,6 @@ def _rank(memory: Memory, asked: Context, decay: float, best: Row[Ranked], guess
     if tightening:
         RUN_BOUNDS.edit(memory, asked.profile, 0, len(bounds))
     size, count, floor, long = 0, 0, guess * sure, False
-    if guess or len(bounds) == 1:
-        _prefetch(memory, asked.profile, floor, per_use)
     for run in range(len(bounds)):
         if bounded and bounds[run] < floor:
             continue
@@ -160,21 +157,6 @@ def _rank(memory: Memory, asked: Context, decay: float, best: Row[Ranked], guess
     if tightening and len(bounds) > 1:
         ACTIVITY.edit(memory, asked.profile).floor = least
     return _settle(memory, asked, decay, best, count, floor, sure) if long else size
-
-
-@hint
-def _prefetch(memory: Memory, profile: int, floor: float, per_use: float) -> None:
-    histories, bounds = HISTORIES.get(memory, profile), RUN_BOUNDS.get(memory, profile)
-    found, count = _CONTENDERS.row(memory), 0
-    for run in range(len(bounds)):
-        if bounds[run] >= floor:
-            for place in range(run * RUN, min(run * RUN + RUN, len(histories))):
-                history = histories[place]
-                found[count].tag, found[count].uses = history.tag, history.uses
-                count += (history.bound >= floor) & (history.count * per_use >= floor)
-    for contender in _CONTENDERS.first(memory, count):
-        USES.prefetch(memory, contender.uses)
-        TAGS.names.prefetch(memory, contender.tag)
 
 
 @helper

@@ -5,8 +5,8 @@ Some tags are seldom what the evidence suggests, and others are given with littl
 
 import math
 
-from tagreplay.kernels import F4, Row, helper, record
-from tagreplay.kernels.records import address_of, prefetch
+from tagreplay.kernels import F4, Row, helper, hint, record
+from tagreplay.kernels.records import prefetch
 from tagreplay.recommenders.learned.features import UPTAKE
 from tagreplay.recommenders.learned.sheets import Sheet, evidence
 from tagreplay.state.arrays import rows
@@ -28,13 +28,18 @@ UPTAKES = rows("uptakes", Uptake)  # by `model_key`, then by tag
 def measure_uptake(memory: Memory, model: int, sheet: Sheet) -> None:
     """This feature changes with every lesson, so it is set just before the network reads it."""
     uptakes = UPTAKES.get(memory, model)
-    for row in range(sheet.size):
-        prefetch(address_of(uptakes, sheet.tags[row]))
+    _prefetch(uptakes, sheet)
     for cell in evidence(memory, sheet):
         if cell.column == UPTAKE:
             tag, cell.value = sheet.tags[cell.row], 0.0
             if tag < len(uptakes):
                 cell.value = math.log((uptakes[tag].taken + 1.0) / (uptakes[tag].expected + 1.0))
+
+
+@hint
+def _prefetch(uptakes: Row[Uptake], sheet: Sheet) -> None:
+    for row in range(sheet.size):
+        prefetch(uptakes, sheet.tags[row])
 
 
 @helper

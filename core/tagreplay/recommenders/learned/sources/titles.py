@@ -120,7 +120,10 @@ def _offer_for(memory: Memory, asked: Context, word: int) -> None:
         # How often the word in a title became the tag itself.
         values = offer(memory, leader.tag).values
         values[WORD], values[WORD_SELF] = 1.0, (followers.of(leader.tag) + 0.3) / (posts + 1)
-    for leader in BY_OPENING.leaders(memory, BY_OPENING.tally(memory, asked, spelled.opening), 4):
+    opening_alike = BY_OPENING.leaders(memory, BY_OPENING.tally(memory, asked, spelled.opening), 4)
+    for leader in opening_alike:
+        SPELLINGS.prefetch(memory, leader.tag)
+    for leader in opening_alike:
         fit = _fit(spelled.letters, SPELLINGS.get(memory, leader.tag).letters)
         values = place(memory, leader.tag).values
         values[OPENING] = max(values[OPENING], fit)
