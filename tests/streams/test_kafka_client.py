@@ -26,6 +26,13 @@ async def take_all_but_the_first(worker, message):
 Fetcher.seek_to, Worker._take = seek_to, take_all_but_the_first
 main()
 """
+IMPATIENT = """
+from tagreplay_cli.main import main
+from tagreplay_streams.worker import backend
+
+backend._APPLY_SECONDS = 1
+main()
+"""
 
 
 def test_every_seek_is_on_the_fetchers_thread(tmp_path, topics, start):
@@ -39,12 +46,15 @@ def test_every_seek_is_on_the_fetchers_thread(tmp_path, topics, start):
 def test_a_worker_is_unready_while_the_brokers_are_away(tmp_path, faulty, start):
     topics = Topics(faulty.address)
     run("produce", write_events(tmp_path / "1", [post(1, "ann", "r", "x")]), *topics.options)
-    worker = Client(start("worker", "--port", 0, "--recommenders", "bll", *topics.options))
+    command = "worker", "--port", 0, "--recommenders", "bll", *topics.options
+    worker = Client(start(*command, program=[sys.executable, "-c", IMPATIENT]))
     wait_for(lambda: worker.send("GET", "/readyz")[0] == 200)
     faulty.close()
     try:
         wait_for(lambda: worker.send("GET", "/readyz")[0] == 503, 20)
         assert worker.send("GET", "/healthz")[0] == 200
+        status, answer = worker.send("POST", "/v1/events", post(3, "bob", "r", "x"))[:2]
+        assert (status, "do not answer" in str(answer)) == (503, True)
     finally:
         faulty.start()
     wait_for(lambda: worker.send("GET", "/readyz")[0] == 200)

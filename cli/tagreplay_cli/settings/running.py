@@ -58,7 +58,7 @@ class RunningSettings:
     broker: tuple[str, ...] = option(("127.0.0.1:9092",), Names(), "HOST:PORT", "The brokers.")
     topic_prefix: str = option("tagreplay.", str, "TEXT", "Put before every topic's name.")
     partitions: int | None = option(
-        None, click.IntRange(1, 256), "N", "Kafka partitions; 1 by default."
+        None, click.IntRange(1, 256), "N", "Kafka partitions; 1 for new topics by default."
     )
     retention: str | None = option(None, str, "DURATION", "For new topics; for ever by default.")
     replication_factor: int | None = option(

@@ -88,7 +88,7 @@ def _events_of_rows(settings: BridgeSettings, offsets: dict[Place, range]) -> It
             sources.measure()
             ended = all(merge.lanes[place].read >= span.stop for place, span in offsets.items())
             reached, items = merge.time, merge.release(math.inf) if ended else sources.release()
-            yield from join.events((i for i in items if isinstance(i, RowChange | Erase)), reached)
+            yield from join.events([i for i in items if isinstance(i, RowChange | Erase)], reached)
             rows.take_writes()
 
 

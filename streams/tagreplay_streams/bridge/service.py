@@ -54,6 +54,7 @@ class Status:
     events: int = 0
     rejected: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
+    refusing: set[str] = field(default_factory=set)  # topics whose first dead letter was logged
     lags: dict[Place, int] = field(default_factory=dict)
     contact: Contact | None = None  # none until it runs, and after the brokers have failed it
 
@@ -197,6 +198,9 @@ class Bridge:
         return Position(merge.time, merge.marks(), merge.clock, self._retried)
 
     def _reject(self, record: Record, cause: str) -> None:
+        if record.topic not in self._status.refusing:
+            self._status.refusing.add(record.topic)
+            _log.warning("%s has a dead letter at %s: %r", record.topic, record.offset, cause)
         self._status.rejected += 1
         self._sequencer.writer.send(self._letters, dead_letter(record, cause))
 

@@ -70,10 +70,10 @@ class WorkerBackend:
                 writer.send((self._broker.topic("inbox"), 0), inbox.encode(incoming))
             return writer.flush()
 
-        last = await self._write(send)
+        deadline, last = time.monotonic() + _APPLY_SECONDS, await self._write(send)
         await _until(
             lambda: (metrics := self._metrics()) is not None and metrics.inbox > last,
-            _APPLY_SECONDS,
+            deadline - time.monotonic(),
             "the events are in Kafka, but not yet learned: are the bridge and all workers running?",
         )
 
@@ -116,7 +116,10 @@ class WorkerBackend:
             return offset
 
         try:
-            return await asyncio.wrap_future(self._writing.submit(write))
+            async with asyncio.timeout(_APPLY_SECONDS):
+                return await asyncio.wrap_future(self._writing.submit(write))
+        except TimeoutError:
+            raise UnavailableError("the brokers do not answer, but may yet take this") from None
         except BusError as error:
             raise UnavailableError(str(error)) from None
 

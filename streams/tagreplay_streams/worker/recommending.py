@@ -59,7 +59,8 @@ class RecommenderProcessor(Processor):
         envelope = decode_envelope(record)
         if envelope.start > self._end:
             raise BusError(
-                f"partition {self._partition} lacks the events {self._end} to {envelope.start}"
+                f"partition {self._partition} lacks the events {self._end} to {envelope.start}. "
+                "If `repartition` added it, give the workers the --snapshots that it was given"
             )
         if envelope.partitions not in (0, self._count):
             raise BusError(

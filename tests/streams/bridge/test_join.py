@@ -63,6 +63,34 @@ def test_linkding():
     assert (site.release(), site.letters) == ([], [])
 
 
+def test_a_late_rename_outlasts_the_snapshot_of_its_tag():
+    write = table_of(site := shipped("linkding"), "bookmarks_")
+    write("userprofile", "r", 900, id=40, user_id=7, enable_sharing=True)
+    write("bookmark", "r", 900, id=1, url="r", owner_id=7, shared=True, date_added=100_000_000)
+    write("bookmark_tags", "r", 900, id=1, bookmark_id=1, tag_id=1)
+    write("userprofile", "u", 2000, id=40, user_id=7, enable_sharing=True)
+    assert site.post() == ("", True)
+    write("tag", "r", 900, id=1, name="old", owner_id=7)
+    write("tag", "u", 903, id=1, name="new", owner_id=7)
+    assert site.post() == ("new", True)
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_tag_made_just_after_an_erasure_counts(together):
+    write = table_of(site := shipped("linkding"), "bookmarks_")
+    write("userprofile", "c", 90, id=40, user_id=7, enable_sharing=True)
+    write("tag", "c", 199.5, id=1, name="bread", owner_id=7)
+    if together:
+        write("tag", "c", 200.5, id=2, name="oven", owner_id=7)
+    site.join.events([*site.merge.release(200), Erase(200, "7")], 150)
+    if not together:
+        write("tag", "c", 200.5, id=2, name="oven", owner_id=7)
+    write("bookmark", "c", 400, id=2, url="r", owner_id=7, shared=True, date_added=400_000_000)
+    for tag in 1, 2:
+        write("bookmark_tags", "c", 400, id=tag, bookmark_id=2, tag_id=tag)
+    assert site.post() == ("oven", True)
+
+
 def test_discourse():
     write = table_of(site := shipped("discourse"))
     write("categories", "r", 1, id=1, read_restricted=False)

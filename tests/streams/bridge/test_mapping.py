@@ -99,6 +99,15 @@ def test_a_misspelt_column_makes_nothing_public(caplog, debezium, mapping, colum
     assert "has no column" in caplog.text
 
 
+def test_a_flag_that_is_not_mapped_still_makes_a_post_private(after, caplog):
+    unmapped = source()
+    del unmapped["fields"]["private"]
+    assert after(CREATED, settings=unmapped) == ("a b", True)
+    unshared = change("c", 100, None, bookmark(shared=False))
+    assert after(unshared, settings=unmapped) == ("a b", False)
+    assert "private by 'shared'" in caplog.text
+
+
 def test_a_flag_may_be_absent_from_an_event_but_not_from_a_table(after):
     optional = {"private": "locked || `false`"}
     assert after(bookmark(), settings=source(optional, debezium=False)) == ("a b", True)

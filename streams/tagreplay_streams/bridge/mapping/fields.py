@@ -70,9 +70,13 @@ class FieldReader:
             return self._unreadable(misspelling)
         if path := self.paths.get("private"):
             flag = path.flag(row)
+        elif self.paths:
+            column = _saying_private(row, row) if self._source.type in (None, "post") else None
+            cause = f"that is private by {quoted(column)}, which `private` does not map"
+            return self._unreadable(cause) if column else None
         else:
             said = [value for name, value in row.items() if name.lower() == "private"]
-            if self.paths or not said or said[0] is None:
+            if not said or said[0] is None:
                 return None
             flag = as_flag(said[0])
         if flag is None:
@@ -118,8 +122,7 @@ class FieldReader:
                 if name in among:
                     continue
                 others = frozenset(among.keys() - self._guarding)
-                flags = (other for other in others if says_private(other.lower(), among[other]))
-                if meant := nearest(name, others, MISSPELT) or min(flags, default=None):
+                if meant := nearest(name, others, MISSPELT) or _saying_private(among, others):
                     return f"that has no column {quoted(name)}, but {quoted(meant)}"
                 is_table = among is row and (self._source.debezium or is_flattened(row))
                 if is_table and path is self.paths.get("private"):  # its rows have every column
@@ -145,3 +148,7 @@ class FieldReader:
         if isinstance(value, str) and self._source.tag_separator:
             value = value.split(self._source.tag_separator)
         return [tag for tag in value if tag not in (None, "")] if type(value) is list else value
+
+
+def _saying_private(row: Columns, names: Collection[str]) -> str | None:
+    return min((name for name in names if says_private(name.lower(), row[name])), default=None)

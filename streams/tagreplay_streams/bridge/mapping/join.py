@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -25,11 +25,13 @@ class Join:
     ) -> None:
         self._rows, self._dropped, self._reject = rows, dropped, reject
 
-    def events(self, items: Iterable[Event | RowChange], reached: float) -> list[Event]:
+    def events(self, items: Sequence[Event | RowChange], reached: float) -> list[Event]:
         """The changes of one time give one event for each post, all in time order.
 
-        Those of a snapshot's joined tables have no time, and take the one `reached` before.
+        Those of a snapshot's joined tables have no time. They take the one `reached` before, or a
+        late change's, so that they still come first.
         """
+        start = min([reached, *(item.time for item in items if item.time > -math.inf)])
         events: list[Event] = []
         for time, together in groupby(items, _time):
             touched: dict[Subject, float] = {}  # with the database's time
@@ -43,7 +45,7 @@ class Join:
                     if type(item) is Erase:
                         erasures.append(item)
             for subject, changed in touched.items():
-                if event := self._event(subject, time if time > -math.inf else reached, changed):
+                if event := self._event(subject, max(time, start), changed):
                     events.append(event)
             for erasure in erasures:
                 self._erase(erasure, reached)
@@ -70,6 +72,7 @@ class Join:
             self._dropped[change.unknown] += not (stored and stored.kind)
         row = _merged(row, stored, change.unavailable) if row else Row()
         row.time, row.place = change.changed, place
+        row.early = change.time < change.changed and change.op == "c" and not row.subject
         if row.kind in ("post", "membership") and not row.subject:
             self._reject(change.record, "its user or resource is left out as unchanged")
             return []
@@ -174,9 +177,10 @@ class Join:
         """As in the engine, a late one applies now, unless an earlier one covers it."""
         earlier = self._rows.get(own := _erasure_key(erasure.user))
         if earlier is None or erasure.time > earlier.time:
-            self._rows.put(own, Row(time=max(erasure.time, reached)))
+            self._rows.put(own, Row(time=(time := max(erasure.time, reached))))
             for key, row in self._rows.linked("user", erasure.user):
-                self._forget(key, Row(place=row.place, erased=True))
+                if not (row.early and row.time > time):
+                    self._forget(key, Row(place=row.place, erased=True))
 
     def _forget(self, key: bytes, empty: Row) -> None:
         for part, tagging in self._rows.linked("post", key):

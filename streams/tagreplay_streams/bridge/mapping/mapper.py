@@ -159,9 +159,9 @@ class Mapper:
             made.row = Row(kind, _joined_fields(fields))
             if change.initial:  # it is there before every post
                 made.time = -math.inf
-            elif change.op != "u" and kind != "tagging":
-                made.time -= SETTLING  # before the post that it came with
             made.created = made.time
+            if change.op != "u" and kind != "tagging":
+                made.time -= SETTLING  # before the post that it came with
             return
         with suppress(InputError):
             made.created = parse_time(fields.get("time"))

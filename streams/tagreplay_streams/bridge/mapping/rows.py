@@ -53,6 +53,7 @@ class Row(Struct, array_like=True):
     time: float = 0.0  # of its last change
     place: tuple[int, int] = (0, -1)  # that change's partition and offset
     erased: bool = False  # it is gone here, though the table may still have it
+    early: bool = False  # it was taken in ahead of the time at which it was made
 
     @property
     def subject(self) -> Subject | None:
