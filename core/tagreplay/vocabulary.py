@@ -111,6 +111,15 @@ def _names(kind: str) -> Names:
 USERS, RESOURCES, TAGS, LABELS = _ALL = tuple(map(_names, ("users", "resources", "tags", "labels")))
 
 
+class Packed(NamedTuple):
+    """Names as the kernel takes them."""
+
+    texts: list[str]
+    data: NDArray[np.uint8]
+    starts: NDArray[np.int64]
+    hashes: NDArray[np.int64]
+
+
 class Texts(dict[int, str]):
     """Names by id, read when they are first asked for."""
 
@@ -175,20 +184,22 @@ class Vocabulary:
         self._ids = {"": 0}
         self.texts.clear()
 
-    def find(self, texts: list[str], *, adding: bool) -> Ids:
-        """Past the cache, for a caller that has its own."""
+    def packed(self, texts: list[str]) -> Packed:
+        """It needs no state, so any thread may call it."""
         data = [text.encode(errors="surrogatepass") for text in texts]
         hashes = map(xxh3_64_intdigest, data, repeat(self._seed))
-        ids = np.empty(len(texts), np.int32)
-        last = self._memory.run(
-            _FIND,
-            self._kind,
+        return Packed(
+            texts,
             np.frombuffer(bytearray().join(data), np.uint8),
             np.fromiter(accumulate(map(len, data), initial=0), np.int64, len(data) + 1),
             (np.fromiter(hashes, np.uint64, len(data)) >> 1).view(np.int64),
-            adding,
-            ids,
         )
+
+    def find(self, packed: Packed, *, adding: bool) -> Ids:
+        """Past the cache, for a caller that has its own."""
+        texts, *arrays = packed
+        ids = np.empty(len(texts), np.int32)
+        last = self._memory.run(_FIND, self._kind, *arrays, adding, ids)
         if self.on_new and len(new := np.flatnonzero(ids > last)):
             self.on_new(last + 1, [*dict.fromkeys([texts[place] for place in new.tolist()])])
         if self.names is TAGS and len(self.texts) < _REMEMBERED:  # output names most of them
@@ -196,7 +207,7 @@ class Vocabulary:
         return ids
 
     def _remember(self, texts: list[str], *, adding: bool) -> Ids:
-        ids = self.find(texts, adding=adding)
+        ids = self.find(self.packed(texts), adding=adding)
         if len(self._ids) >= _REMEMBERED:
             self._ids = {"": 0}
         if adding or ids.all():

@@ -163,7 +163,8 @@ def test_blocks_that_are_read_ahead_give_the_same_lists_through_purges():
     for ahead in False, True:
         pipeline = Pipeline(["lr-t+bll", "learned"])
         found.append([])
-        for block in pipeline.engine.read_ahead(blocks) if ahead else blocks:
+        meanwhile = pipeline.evaluator.catch_up
+        for block in pipeline.engine.read_ahead(blocks, meanwhile) if ahead else blocks:
             found[-1] += pipeline.take(block).rows()
             pipeline.commit(purge=True)
     assert found[0] == found[1] != []

@@ -103,7 +103,8 @@ def run_replay(settings: Settings, files: Sequence[Path] | None) -> None:
 
         blocks = traffic.blocks()
         if not settings.follow:
-            blocks = stack.enter_context(closing(pipeline.engine.read_ahead(blocks)))
+            ahead = pipeline.engine.read_ahead(blocks, pipeline.evaluator.catch_up)
+            blocks = stack.enter_context(closing(ahead))
         with running.stop_requests() as stop:
             summary.report = replay.run(blocks, pace, watch, stop.is_set)
         if page:

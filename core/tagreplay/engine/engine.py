@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import Counter
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import reduce
@@ -177,9 +177,11 @@ class Engine:
         """Read the state now if it fits the cache, so that no query waits for the disk."""
         self._memory.preload(0.7 * self.state.budget)
 
-    def read_ahead(self, blocks: Iterable[Block]) -> Generator[Block, None, None]:
+    def read_ahead(
+        self, blocks: Iterable[Block], meanwhile: Callable[[], None]
+    ) -> Generator[Block, None, None]:
         """The same blocks, each read and prepared by a thread while `step` takes the one before."""
-        return self._ahead.blocks(blocks)
+        return self._ahead.blocks(blocks, meanwhile)
 
     def step(self, block: Block, scored_from: float = math.inf) -> Predictions:
         """Take events in time order, and return the predictions for their new posts.
@@ -199,7 +201,7 @@ class Engine:
                 times = times[block.numbers["private"][block.kinds == POST] != 1]
             recent = times[-2 * FEED_LENGTH] if len(times) > 2 * FEED_LENGTH else -math.inf
             self._settings.scored_from, self._settings.explained_from = scored_from, recent
-            self._runner.take(block, self._ahead.encode(block))
+            self._ahead.step(block, self._runner.take)
         predictions = self._results.predictions(block)
         if self._spam:
             predictions.spam[:] = self._spam.probabilities(len(predictions))

@@ -41,7 +41,8 @@ class KnownNames:
         for (kind, texts), first, end in zip(lists, [0, *ends], ends, strict=False):
             if places := (missing[first:end] - start).tolist() if end > first else None:
                 given = [texts[place] for place in places]
-                new.append((kind.vocabulary, list(map(kind.clean, given)) if kind.clean else given))
+                names = list(map(kind.clean, given)) if kind.clean else given
+                new.append((kind.vocabulary, kind.vocabulary.packed(names)))
             start += len(texts)
 
         def complete() -> Ids:

@@ -91,14 +91,18 @@ class Evaluator:
 
     def add(self, predictions: Predictions) -> None:
         """Take a step's posts, in any order of time. Their arrays must not change afterwards."""
+        self.catch_up()
         if predictions.users or predictions.withdrawals or predictions.retractions:
             self._waiting.append(predictions)
             self._waiting_posts += len(predictions.users)
-            if self._waiting_posts >= _WAITING_POSTS or len(self._waiting) >= _WAITING_STEPS:
-                self._score()
         if predictions.feed_cleared:
             self._feed.clear()
         self._feed.extendleft(predictions.feed)
+
+    def catch_up(self) -> None:
+        """Score the waiting posts if they are enough. It reads nothing that a step changes."""
+        if self._waiting_posts >= _WAITING_POSTS or len(self._waiting) >= _WAITING_STEPS:
+            self._score()
 
     def labels(self) -> list[str]:
         """All that have posts in the totals, whether they still run or not."""
