@@ -30,7 +30,7 @@ class RunningSettings:
     min_score: float = option(0.0, click.FloatRange(0, 1), "X", "Suggest nothing that scores less.")
     detect_spam: bool = flag("Give each post a probability that its author is a spammer.")
     state: Path | None = option(None, FOLDER, "DIR", "Keep the state here, and continue from it.")
-    cache_mb: int = option(768, click.IntRange(1), "N", "Memory for cached state.")
+    cache_mb: int = option(960, click.IntRange(1), "N", "Memory for cached state.")
     commit_interval: float = option(
         2.0, click.FloatRange(0), "SECONDS", "Least time between commits."
     )
