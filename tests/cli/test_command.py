@@ -10,6 +10,8 @@ from urllib.request import urlopen
 import pytest
 
 from support import post, read_lines, run, run_json, served_at, view, wait_for, write_events
+from tagreplay.state.tables import DEFAULT_CACHE_MB
+from tagreplay_cli.settings import Settings
 
 POSTS = [post(n, "someone", f"r{n}", "Web css") for n in range(1, 5)]
 LOG = '192.0.2.1 - a [01/Jan/2006:00:00:00 +0000] "GET /tag/web HTTP/1.1" 200 1 "-" "Firefox/1"\n'
@@ -127,3 +129,7 @@ def test_prometheus_scrapes_a_replay(metrics_address, prometheus):
     query = prometheus(metrics_address)
     found = wait_for(lambda: query('tagreplay_recall{k="5",recommender="bll",scope="window"}'))
     assert found[0]["value"][1] == "0.75"
+
+
+def test_the_commands_and_the_library_have_one_size_of_cache():
+    assert Settings().cache_mb == DEFAULT_CACHE_MB
