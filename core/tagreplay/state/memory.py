@@ -172,12 +172,13 @@ def edit_bytes(memory: Memory, start: int, size: int) -> int:
 
 @never_inlined
 def _use(memory: Memory, first: int, last: int) -> None:
-    pages, all_used = range(max(first, 0), max(first, last) + 1), USED
-    for page in pages:  # without a branch, so that a long row costs little
-        all_used &= memory.flags[page]
+    end, all_used = max(first, last) + 1, True
+    flags: Row[int] = memory.flags[first:end]  # type: ignore[index,assignment]
+    for place in range(len(flags)):  # without a branch, so that a long row costs little
+        all_used &= flags[place] & USED != 0
     if all_used:
         return
-    for page in pages:
+    for page in range(first, end):
         if not memory.flags[page] & USED:
             if not memory.flags[page] & LOADED:
                 if page < memory.stored:
